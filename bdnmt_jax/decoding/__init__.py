@@ -1,0 +1,1 @@
+"""Search, the translator and the model folder."""

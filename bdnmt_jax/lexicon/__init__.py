@@ -1,0 +1,1 @@
+"""Bilingual dictionaries: reading, fitting to a corpus, glossing and lookup tables."""

@@ -1,0 +1,1 @@
+"""The Transformer, its precision and its placement on devices."""

@@ -1,0 +1,62 @@
+"""Reading text a line at a time, the same way for corpora, dictionaries and standard input."""
+
+import gzip
+import lzma
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, cast
+
+from bdnmt_jax.errors import UserError
+
+MAX_LINE_BYTES = 1_000_000
+COMPRESSIONS = {".gz": gzip.open, ".xz": lzma.open}
+
+
+def normalise(text: str) -> str:
+    """NFC, the only normalisation that keeps every spelling."""
+    return unicodedata.normalize("NFC", text)
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Opens a file, decompressing it if its name says so."""
+    opener = COMPRESSIONS.get(path.suffix.lower())
+    return cast(IO[bytes], opener(path)) if opener else path.open("rb")  # type: ignore[operator]
+
+
+def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+    """Yields normalised lines without their endings. Only a line feed ends a line."""
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if len(raw) > MAX_LINE_BYTES:
+            raise UserError(
+                f"{name}:{number}: the line is over {MAX_LINE_BYTES:,} bytes long. "
+                "Save the text with one sentence or paragraph a line."
+            )
+        try:
+            line = raw.decode("utf-8")
+        except UnicodeDecodeError:
+            raise UserError(f"{name}:{number}: not UTF-8. Save the file as UTF-8.") from None
+        # Files joined with `cat` have byte order marks after the first line too.
+        yield normalise(line.removeprefix("\ufeff").rstrip("\r\n"))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Yields every line of a file, blank ones included."""
+    try:
+        with open_bytes(path) as stream:
+            yield from stream_lines(stream, str(path))
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: cannot be read ({reason}).") from None
+
+
+def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:
+    """Yields the lines of two parallel files side by side."""
+    counts = [sum(1 for _ in read_lines(path)) for path in (first, second)]
+    if counts[0] != counts[1]:
+        raise UserError(
+            f"{first} has {counts[0]:,} lines but {second} has {counts[1]:,}. "
+            "Each line of one must translate the same line of the other."
+        )
+    return zip(read_lines(first), read_lines(second), strict=True)

@@ -1,0 +1,1 @@
+"""Objectives, train steps and the loop over stages."""

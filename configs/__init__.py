@@ -1,0 +1,1 @@
+"""The packaged experiments, one file each."""
