@@ -1,17 +1,19 @@
 """Reading text a line at a time, the same way for corpora, dictionaries and standard input."""
 
+import contextlib
 import gzip
 import lzma
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from bdnmt_jax.errors import UserError
 
 MAX_LINE_BYTES = 1_000_000
-COMPRESSIONS = {".gz": gzip.open, ".xz": lzma.open}
+# `.dz` is dictd's variant of gzip.
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".dz": gzip.open, ".xz": lzma.open}
 
 
 def normalise(text: str) -> str:
@@ -19,15 +21,38 @@ def normalise(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def plain_name(path: Path) -> str:
+    """A file's name without the ending that marks it as compressed."""
+    return path.stem if path.suffix.lower() in COMPRESSIONS else path.name
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file, decompressing it if its name says so."""
-    opener = COMPRESSIONS.get(path.suffix.lower())
-    return cast(IO[bytes], opener(path)) if opener else path.open("rb")  # type: ignore[operator]
+    try:
+        with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            yield stream
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: cannot be read ({reason}).") from None
+
+
+def _check_first_line(raw: bytes, name: str) -> None:
+    """Refuses two kinds of file that would decode without an error, but as nonsense."""
+    if b"\0" in raw:  # UTF-16, or not text at all.
+        raise UserError(f"{name}:1: not UTF-8. Save the file as UTF-8.")
+    if b"\r" in raw.rstrip() and not raw.endswith(b"\n"):
+        raise UserError(
+            f"{name}:1: the lines end in a carriage return alone. "
+            "Save the file with Unix (LF) or Windows (CRLF) line endings."
+        )
 
 
 def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     """Yields normalised lines without their endings. Only a line feed ends a line."""
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if number == 1:
+            _check_first_line(raw, name)
         if len(raw) > MAX_LINE_BYTES:
             raise UserError(
                 f"{name}:{number}: the line is over {MAX_LINE_BYTES:,} bytes long. "
@@ -43,12 +68,8 @@ def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
 
 def read_lines(path: Path) -> Iterator[str]:
     """Yields every line of a file, blank ones included."""
-    try:
-        with open_bytes(path) as stream:
-            yield from stream_lines(stream, str(path))
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise UserError(f"{path}: cannot be read ({reason}).") from None
+    with open_bytes(path) as stream:
+        yield from stream_lines(stream, str(path))
 
 
 def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:
