@@ -1,15 +1,13 @@
 """Finding the header of a table, and the columns that it names."""
 
-import functools
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
-from babel import Locale, localedata
-from babel.core import get_global
 
+from bdnmt_jax.text.languages import language_names, standard_code
 from bdnmt_jax.text.lines import normalise
 
 _SEARCHED_ROWS = 20
@@ -59,21 +57,15 @@ def _words(text: str) -> frozenset[str]:
 
 def _languages_named(labels: list[frozenset[str]]) -> tuple[str, ...]:
     """The codes of the first two languages that a row names in English, or blanks."""
-    codes = {_words(name): code for code, name in _language_names("en").items()}
+    codes = {_words(name): code for code, name in language_names("en").items()}
     named = dict.fromkeys(codes[label] for label in labels if label in codes)
     return (*named, "", "")[:2]
 
 
 def _names(codes: tuple[str, ...]) -> list[frozenset[str]]:
     """For each language, the words of its code and of its name in English and in both languages."""
-    standard = [get_global("language_aliases").get(code, code).partition("_")[0] for code in codes]
-    tables = [_language_names(code) for code in ("en", *standard)]
+    tables = [language_names(code) for code in ("en", *codes)]
     return [
         _words(" ".join([code, short, *(table.get(short, "") for table in tables)]))
-        for code, short in zip(codes, standard, strict=True)
+        for code, short in zip(codes, map(standard_code, codes), strict=True)
     ]
-
-
-@functools.cache
-def _language_names(code: str) -> dict[str, str]:
-    return dict(Locale(code).languages) if localedata.exists(code) else {}
