@@ -1,0 +1,288 @@
+"""Phrase-based beam search over many lines at once."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, UInt64
+
+from bdnmt_jax.lexicon.language_model import BOUNDARY, LanguageModel
+from bdnmt_jax.lexicon.vocabulary import EMPTY, MAX_PHRASE, lengths, ngrams, unpack
+
+BEAM = 6
+MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
+MAX_JUMP = 3
+JUMP_FLOOR = -7.0
+BATCH_TOKENS = 16_000
+COPY = -1  # In place of a table row: the word passes through.
+_TRAILING_ONES = np.array([(~mask & mask + 1).bit_length() - 1 for mask in range(256)], np.int32)
+
+
+@dataclasses.dataclass(frozen=True)
+class PhraseTable:
+    """What a source phrase may become, and what a change of order costs.
+
+    Rows are sorted by source. An EMPTY source inserts a word; an EMPTY target drops one.
+    """
+
+    sources: UInt64[np.ndarray, " rows"]
+    targets: UInt64[np.ndarray, " rows"]
+    scores: Float[np.ndarray, " rows"]
+    estimates: Float[np.ndarray, " rows"]  # The score plus the language model's, out of context.
+    # Translating word b before an earlier word a scores waits[a] + leads[b].
+    waits: Float[np.ndarray, " words"]
+    leads: Float[np.ndarray, " words"]
+
+
+class Steps(NamedTuple):
+    """Translations of lines, in the order of output. Each line ends with its boundary's step."""
+
+    starts: Int[np.ndarray, " steps"]  # The first source token that the step translates.
+    rows: Int[np.ndarray, " steps"]  # The row of the table, or COPY.
+
+
+class _Arcs(NamedTuple):
+    """The ways to translate the phrases that start at each token."""
+
+    offsets: Int[np.ndarray, " tokens+1"]
+    rows: Int[np.ndarray, " arcs"]
+    spans: Int[np.ndarray, " arcs"]
+    words: Int[np.ndarray, "arcs 4"]
+    sizes: Int[np.ndarray, " arcs"]
+    scores: Float[np.ndarray, " arcs"]
+    estimates: Float[np.ndarray, " arcs"]
+
+
+class _Beam(NamedTuple):
+    """Hypotheses that have translated the same number of tokens."""
+
+    lines: Int[np.ndarray, " n"]
+    scores: Float[np.ndarray, " n"]
+    states: Int[np.ndarray, " n"]  # Of the language model.
+    gaps: Int[np.ndarray, " n"]  # The first token that is not translated yet.
+    masks: Int[np.ndarray, " n"]  # A bit for each token from there on: whether it is.
+    parents: Int[np.ndarray, " n"]
+    starts: Int[np.ndarray, " n"]
+    rows: Int[np.ndarray, " n"]
+
+    def take(self, index: Int[np.ndarray, " m"]) -> "_Beam":
+        return _Beam(*(field.take(index) for field in self))
+
+
+def search(
+    table: PhraseTable,
+    model: LanguageModel,
+    words: Int[np.ndarray, " tokens"],
+    copies: Int[np.ndarray, " tokens"],
+    noise: np.random.Generator | None = None,
+) -> Steps:
+    """The best translation of each line of `words`.
+
+    A word with no row is copied, and the language model sees it as its entry in `copies`.
+    `noise` perturbs the scores, to draw a likely translation in place of the best.
+    """
+    ends = np.flatnonzero(words == BOUNDARY) + 1
+    cuts = np.unique([0, *ends[np.flatnonzero(np.diff(ends // BATCH_TOKENS))], len(words)])
+    starts, rows = [np.zeros(0, int)], [np.zeros(0, int)]
+    for low, high in zip(cuts, cuts[1:], strict=False):
+        arcs = _arcs(table, model, words[low:high], copies[low:high], noise)
+        steps = _search_batch(table, model, words[low:high], arcs)
+        starts.append(steps.starts + low)
+        rows.append(steps.rows)
+    return Steps(np.concatenate(starts), np.concatenate(rows))
+
+
+def _ranges(
+    starts: Int[np.ndarray, " n"], counts: Int[np.ndarray, " n"]
+) -> tuple[Int[np.ndarray, " total"], Int[np.ndarray, " total"]]:
+    """Every member of every range, after the number of its range."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + np.repeat(starts - counts.cumsum() + counts, counts)
+
+
+def _arcs(
+    table: PhraseTable,
+    model: LanguageModel,
+    words: Int[np.ndarray, " tokens"],
+    copies: Int[np.ndarray, " tokens"],
+    noise: np.random.Generator | None,
+) -> _Arcs:
+    phrases = ngrams(words).T.ravel()
+    first = np.searchsorted(table.sources, phrases)
+    counts = (np.searchsorted(table.sources, phrases, side="right") - first) * (phrases != EMPTY)
+    copied = (counts == 0) & (np.arange(len(counts)) % MAX_PHRASE == 0)
+    owners, rows = _ranges(np.where(copied, COPY, first), counts + copied)
+    starts, spans = owners // MAX_PHRASE, owners % MAX_PHRASE + 1
+    real = rows != COPY
+    targets = copies[starts].astype(np.uint64)
+    scores, estimates = np.zeros(len(rows), np.float32), model.log_probabilities[copies[starts]]
+    for field, column in (
+        (targets, table.targets),
+        (scores, table.scores),
+        (estimates, table.estimates),
+    ):
+        field[real] = column[rows[real]]
+    if noise:
+        shake = noise.gumbel(size=len(rows)).astype(np.float32) * NOISE
+        scores, estimates = scores + shake, estimates + shake
+    # Scores are relative to each word's best, so that hypotheses which cover different words compare.
+    best = np.full(len(words), -np.inf, np.float32)
+    np.maximum.at(best, starts[spans == 1], estimates[spans == 1])
+    sums = np.concatenate([[0], best.cumsum(dtype=float)])
+    expected = (sums[starts + spans] - sums[starts]).astype(np.float32)
+    return _Arcs(
+        np.searchsorted(starts, np.arange(len(words) + 1)),
+        rows,
+        spans.astype(np.int32),
+        unpack(targets),
+        np.where(real, lengths(targets), 1).astype(np.int8),
+        scores - expected,
+        estimates - expected,
+    )
+
+
+NOISE = 1.0
+SLACK = 0.0
+
+
+def _search_batch(
+    table: PhraseTable, model: LanguageModel, words: Int[np.ndarray, " tokens"], arcs: _Arcs
+) -> Steps:
+    ends = np.flatnonzero(words == BOUNDARY)
+    sizes = np.diff(ends, prepend=-1)
+    zeros = np.zeros(len(ends), np.int32)
+    start = _Beam(
+        np.arange(len(ends)), zeros.astype(np.float32), zeros + BOUNDARY, ends - sizes + 1,
+        zeros, zeros - 1, zeros, zeros,
+    )  # fmt: skip
+    stacks: list[list[_Beam]] = [[start], *([] for _ in range(sizes.max() + MAX_PHRASE))]
+    history: list[_Beam] = []
+    finals, total = zeros.copy(), 0
+    for covered in range(sizes.max() + 1):
+        beam = _prune(_concatenate(stacks[covered]), BEAM)
+        stacks[covered].clear()
+        history.append(beam)
+        numbers = total + np.arange(len(beam.lines))
+        total += len(numbers)
+        done = sizes[beam.lines] == covered
+        finals[beam.lines[done]] = numbers[done]  # They all recombine into one a line.
+        beam, numbers = beam.take(np.flatnonzero(~done)), numbers[~done]
+
+        inserted = _prune(_insert(table, model, beam, numbers), BEAM // 2)
+        history.append(inserted)
+        numbers = np.concatenate([numbers, total + np.arange(len(inserted.lines))])
+        total += len(inserted.lines)
+
+        grown, spans = _grow(
+            table, model, words, ends, arcs, _concatenate([beam, inserted]), numbers
+        )
+        for span in range(1, MAX_PHRASE + 1):
+            stacks[covered + span].append(grown.take(np.flatnonzero(spans == span)))
+    return _trace(_concatenate(history), finals)
+
+
+def _concatenate(beams: list[_Beam]) -> _Beam:
+    return _Beam(*map(np.concatenate, zip(*beams, strict=True)))
+
+
+def _shortfalls(
+    lines: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]
+) -> Float[np.ndarray, " n"]:
+    """How far each score is below the best of its line."""
+    best = np.full(lines.max(initial=0) + 1, -np.inf, scores.dtype)
+    np.maximum.at(best, lines, scores)
+    return best[lines] - scores
+
+
+def _prune(beam: _Beam, width: int) -> _Beam:
+    """The best few of each line, and only the best of those that have the same future."""
+    shortfalls = _shortfalls(beam.lines, beam.scores)
+    kept = np.flatnonzero(shortfalls < MARGIN)
+    kept = kept[np.argsort(beam.lines[kept] * MARGIN + shortfalls[kept])]
+    futures = (beam.gaps[kept] << 8 | beam.masks[kept]) << 32 | beam.states[kept]
+    kept = kept[np.sort(np.unique(futures, return_index=True)[1])]
+    lines = beam.lines[kept]
+    within = np.ones(len(kept), bool)
+    within[width:] = lines[width:] != lines[: max(len(kept) - width, 0)]
+    return beam.take(kept[within])
+
+
+def _insert(
+    table: PhraseTable, model: LanguageModel, beam: _Beam, numbers: Int[np.ndarray, " n"]
+) -> _Beam:
+    """Follows hypotheses with each word that may be inserted."""
+    count = np.searchsorted(table.sources, np.uint64(EMPTY), side="right")
+    shortfalls = _shortfalls(beam.lines, beam.scores)
+    owners, rows = np.nonzero(shortfalls[:, None] - table.scores[:count] < MARGIN - 1)
+    gains, states = model.advance(beam.states[owners], table.targets[rows].astype(np.int32))
+    gains += table.scores[rows]
+    kept = np.flatnonzero(shortfalls[owners] - gains < MARGIN)
+    old = beam.take(owners[kept])
+    return old._replace(
+        scores=old.scores + gains[kept],
+        states=states[kept],
+        parents=numbers[owners[kept]],
+        starts=old.gaps,
+        rows=rows[kept],
+    )
+
+
+def _grow(
+    table: PhraseTable,
+    model: LanguageModel,
+    words: Int[np.ndarray, " tokens"],
+    ends: Int[np.ndarray, " lines"],
+    arcs: _Arcs,
+    beam: _Beam,
+    numbers: Int[np.ndarray, " n"],
+) -> tuple[_Beam, Int[np.ndarray, " m"]]:
+    """Translates one more phrase in every promising way. Also returns each phrase's length."""
+    jumps = np.arange(MAX_JUMP + 1)[:, None]
+    near = words.take(beam.gaps + jumps, mode="clip")
+    free = beam.masks >> jumps & 1 == 0
+    costs = np.zeros(near.shape, np.float32)
+    waits, leads = table.waits[near], table.leads[near]
+    for jump in range(1, MAX_JUMP + 1):
+        costs[jump] = ((waits[:jump] + leads[jump]) * free[:jump]).sum(0)
+    shortfalls = _shortfalls(beam.lines, beam.scores) - costs
+    allowed = (
+        free
+        & (beam.gaps + jumps < ends[beam.lines])
+        & (shortfalls < MARGIN + SLACK)
+        & (costs > JUMP_FLOOR)
+    )
+    allowed[0] = True
+    jump, parent = np.nonzero(allowed)
+    start = beam.gaps[parent] + jump
+    move, arc = _ranges(arcs.offsets[start], arcs.offsets[start + 1] - arcs.offsets[start])
+
+    promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < MARGIN + SLACK)
+    move, arc = move[promising], arc[promising]
+    bits = (1 << arcs.spans[arc]) - 1 << jump[move]
+    fitting = np.flatnonzero(bits & beam.masks[parent][move] == 0)
+    move, arc, bits = move[fitting], arc[fitting], bits[fitting]
+    parent = parent[move]
+    scores = beam.scores[parent] + costs[allowed][move] + arcs.scores[arc]
+    states, sizes = beam.states[parent], arcs.sizes[arc]
+    for place in range(MAX_PHRASE):
+        longer = np.flatnonzero(sizes > place)
+        gains, states[longer] = model.advance(states[longer], arcs.words[arc[longer], place])
+        scores[longer] += gains
+    masks = beam.masks[parent] | bits
+    shifts = _TRAILING_ONES[masks]
+    grown = _Beam(
+        beam.lines[parent], scores, states, beam.gaps[parent] + shifts, masks >> shifts,
+        numbers[parent], start[move], arcs.rows[arc],
+    )  # fmt: skip
+    return grown, arcs.spans[arc]
+
+
+def _trace(history: _Beam, finals: Int[np.ndarray, " lines"]) -> Steps:
+    """Follows each line's last hypothesis back to its first."""
+    used = np.zeros(len(history.lines), bool)
+    while len(finals := finals[history.parents[finals] >= 0]):
+        used[finals] = True
+        finals = history.parents[finals]
+    path = np.flatnonzero(used)
+    path = path[np.argsort(history.lines[path], kind="stable")]
+    return Steps(history.starts[path], history.rows[path])
