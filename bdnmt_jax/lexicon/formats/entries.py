@@ -21,11 +21,12 @@ def tidy(text: str) -> str:
 
 def drop_notes(text: str) -> str:
     """Removes remarks in brackets of any kind and pronunciations between slashes."""
+    text = _SLASHED.sub("", text)
     for _ in range(4):  # Brackets nest, but not deeply.
         text, found = _NOTE.subn("", text)
         if not found:
             break
-    return _SLASHED.sub("", text)
+    return text
 
 
 def alternatives(text: str) -> list[str]:

@@ -4,24 +4,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.lexicon.formats import ding, table
+from bdnmt_jax.lexicon.formats import delimited, ding, table
 from bdnmt_jax.lexicon.formats.entries import Pair
-from bdnmt_jax.lexicon.formats.files import load_lines
 
 
 def read(path: Path) -> Iterable[Pair]:
     """Reads a file in whichever of the three layouts it has."""
-    lines = [
-        (number, line)
-        for number, line in enumerate(load_lines(path), 1)
-        if line.strip() and not line.startswith(table.COMMENTS)
-    ]
+    text = delimited.load_uncommented(path)
+    lines = [(number, line) for number, line in enumerate(text, 1) if line.strip()]
     if _mostly([ding.SEPARATOR in line for _, line in lines[:100]]):
         return ding.pairs(path, lines)
     if any("\t" in line.strip() for _, line in lines):
         rows = [
-            (number, _cells(line) if "\t" in line else list(_words(path, number, line)))
-            for number, line in lines
+            (number, list(_words(path, number, cells[0])) if len(cells) == 1 else cells)
+            for number, cells in delimited.split_rows(path, text, "\t")
+            if "".join(cells).strip()
         ]
         return table.pairs(path, rows)
     pairs = [_words(path, number, line) for number, line in lines]
@@ -35,14 +32,6 @@ def read(path: Path) -> Iterable[Pair]:
 
 def _mostly(facts: list[bool]) -> bool:
     return 2 * sum(facts) > len(facts)
-
-
-def _cells(line: str) -> list[str]:
-    # Spreadsheets quote some cells of the text files that they save.
-    return [
-        cell[1:-1].replace('""', '"') if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell
-        for cell in line.split("\t")
-    ]
 
 
 def _words(path: Path, number: int, line: str) -> Pair:

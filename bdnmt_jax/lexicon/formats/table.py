@@ -11,11 +11,10 @@ from bdnmt_jax.lexicon.formats.header import find_header
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
-COMMENTS = ("# ", "##")  # `#fff` is a word in MUSE.
 LOST_VALUE = "#VALUE!"
 _LOST_VALUES = {LOST_VALUE, "#NAME?", "#N/A", "#REF!", "#ERROR!"}
 _LETTER = regex.compile(r"\p{L}")
-_SENTENCE = regex.compile(r"[,;，、،]|\s.*[.!?。]$")
+_SENTENCE = regex.compile(r"[,;，、،]|^\S+\s.*[.!?]$|。$")
 
 
 def pairs(path: Path, rows: list[Row], sheet: str = "") -> Iterator[Pair]:
