@@ -35,6 +35,10 @@ class CollapseRates:
     repeated: float
     empty: float
 
+    def summary(self) -> str:
+        rates = dataclasses.asdict(self).items()
+        return ", ".join(f"{name.replace('_', ' ')} {share:.1%}" for name, share in rates)
+
     def warnings(self) -> list[str]:
         """A sentence for each rate that is well above what human translations show."""
         symptoms = (

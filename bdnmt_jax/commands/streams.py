@@ -1,0 +1,66 @@
+"""Line-by-line input and output, for the commands that translate."""
+
+import itertools
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from bdnmt_jax.errors import UserError
+from bdnmt_jax.text.lines import read_lines, stream_lines
+
+_CHUNK_LINES = 4096
+_CHUNK_CHARACTERS = 1_000_000
+_PAUSE_SECONDS = 0.05
+
+
+def transform_lines(
+    transform: Callable[[list[str]], Iterable[str]], source: Path | None, target: Path | None
+) -> None:
+    """Writes each chunk's output as soon as it is done, so a kill loses no finished line."""
+    if source and target and target.exists() and target.samefile(source):
+        raise UserError(f"--output would overwrite the input, {source}. Name another file.")
+    # Not `sys.stdin.buffer`: Python aborts at exit if a waiting thread holds that one's lock.
+    lines = read_lines(source) if source else stream_lines(open(0, "rb", closefd=False), "stdin")  # noqa: SIM115
+    outputs = (list(transform(chunk)) for chunk in _chunks(lines))
+    first = next(outputs, [])  # A mistake in the command then leaves an existing output alone.
+    sys.stdout.flush()
+    with target.open("wb") if target else open(sys.stdout.fileno(), "wb", closefd=False) as file:
+        for output in itertools.chain([first], outputs):
+            file.write("".join(f"{line}\n" for line in output).encode())
+            file.flush()
+
+
+def _chunks(lines: Iterator[str]) -> Iterator[list[str]]:
+    """A file comes in large chunks. A terminal or a slow pipe is answered whenever it pauses."""
+    waiting: queue.Queue[str | Exception | None] = queue.Queue(_CHUNK_LINES)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                waiting.put(line)
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    chunk: list[str] = []
+    characters = 0
+    while True:
+        try:
+            item = waiting.get(timeout=_PAUSE_SECONDS if chunk else None)
+        except queue.Empty:
+            paused = True
+        else:
+            if not isinstance(item, str):
+                break
+            chunk.append(item)
+            paused, characters = False, characters + len(item)
+        if paused or len(chunk) >= _CHUNK_LINES or characters >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+    if item is not None:
+        raise item

@@ -1,0 +1,145 @@
+"""Turns a task folder into assets and token stores, and again only if its inputs change."""
+
+import dataclasses
+import hashlib
+import logging
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from bdnmt_jax.data.assets import Assets
+from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.store import open_store, write_store
+from bdnmt_jax.data.survey import chunks, survey
+from bdnmt_jax.data.task import Task
+from bdnmt_jax.errors import UserError
+from bdnmt_jax.lexicon.fitting import fit_glossers
+from bdnmt_jax.lexicon.slots import hide_rare_words
+from bdnmt_jax.lexicon.word_by_word import most_frequent
+from bdnmt_jax.run_folder import read_record, replacing, write_record
+from bdnmt_jax.text.ragged import Ragged
+from bdnmt_jax.text.subwords import FIRST_PIECE, Tokenizer
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    assets: Assets
+    stores: dict[Corpus, tuple[Ragged, ...]]
+    inputs: list[Path]  # The task's files that went into them.
+
+
+def prepare(
+    config: ConfigDict,
+    task: Task,
+    corpora: Sequence[Corpus],
+    folder: Path,
+    tokenizer: Tokenizer | None = None,
+) -> Prepared:
+    """Pass the `tokenizer` that any existing weights belong to; otherwise one is trained."""
+    inputs = [path for corpus in corpora for path in corpus.paths(task)]
+    inputs += task.dictionary_files(*task.languages[:2], config.data.dictionaries)
+    fingerprint = {
+        "files": {path.name: _digest(path) for path in inputs},
+        "corpora": [corpus.key for corpus in corpora],
+        "languages": list(task.languages),
+        "settings": [config.init_from, config.tokenizer.to_dict(), config.lexicon.to_dict()],
+    }
+    record = folder / "inputs.json"
+    if not record.exists() or read_record(record) != fingerprint:
+        logger.info("The inputs have changed: preparing again" if record.exists() else "Preparing")
+        with replacing(folder) as draft:
+            assets = _build_assets(config, task, corpora, draft / "assets", tokenizer)
+            for corpus in corpora:
+                (draft / corpus.key).mkdir()
+                encoded = _encode(corpus, task, assets, config.lexicon.slots != "none")
+                write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
+            write_record(draft / record.name, fingerprint)
+    stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
+    return Prepared(Assets(folder / "assets", task.languages), stores, inputs)
+
+
+def _build_assets(
+    config: ConfigDict,
+    task: Task,
+    corpora: Sequence[Corpus],
+    folder: Path,
+    tokenizer: Tokenizer | None,
+) -> Assets:
+    folder.mkdir()
+    assets = Assets(folder, task.languages)
+    samples = []
+    for language in range(len(task.languages)):
+        counts, sample = survey(_language_lines(language, corpora, task))
+        assets.save_counts(language, counts)
+        samples.append(sample)
+
+    if tokenizer is None:
+        words = sum(sum(assets.counts(language).values()) for language in range(len(samples)))
+        size = config.tokenizer.size or _vocabulary_size(words, samples)
+        tokenizer = Tokenizer.train(samples, size, config.tokenizer.algorithm)
+        logger.info("The tokenizer has %s pieces", f"{tokenizer.size:,}")
+    assets.save_tokenizer(tokenizer)
+
+    pair = task.languages[0], task.languages[1]
+    lexicons = task.lexicons(*pair, config.data.dictionaries)
+    if lexicons[0]:
+        glossers = fit_glossers(lexicons, (samples[0], samples[1]), pair)
+        for language, (lexicon, glosser) in enumerate(zip(lexicons, glossers, strict=True)):
+            simple = most_frequent(lexicon, assets.counts(1 - language))
+            fitted = config.lexicon.anchors == "fitted"
+            anchors = glosser.anchors(config.lexicon.confidence) if fitted else simple
+            assets.save_lexicons(language, glosser, simple, anchors)
+    return assets
+
+
+def _language_lines(language: int, corpora: Sequence[Corpus], task: Task) -> Iterator[str]:
+    """All the text in one language that the run trains on, each file once."""
+    limits: dict[str, list[int]] = {}
+    for corpus in corpora:
+        if language in corpus.languages:
+            limits.setdefault(corpus.name, []).append(corpus.max_lines)
+    for name, caps in limits.items():
+        corpus = Corpus(name, (language,), max(caps) if all(caps) else 0)
+        if not any(line for (line,) in corpus.read(task)):
+            raise UserError(f"{corpus.paths(task)[0]} has no text.")
+        yield from (line for (line,) in corpus.read(task))
+
+
+def _vocabulary_size(words: int, samples: list[list[str]]) -> int:
+    """Grows with the square root of the corpus, so that a piece's count grows with it too."""
+    alphabet = set().union(*(set("".join(lines)) for lines in samples))
+    merges = min(max(6 * math.sqrt(words), 500), 32_000)
+    return 128 * math.ceil((FIRST_PIECE + len(alphabet) + merges) / 128)
+
+
+def _encode(corpus: Corpus, task: Task, assets: Assets, slots: bool) -> Iterator[list[Ragged]]:
+    language, rng = corpus.languages[0], random.Random(corpus.key)
+    lines: Iterable[Sequence[str]] = corpus.read(task)
+    if corpus.glossed:
+        lines = zip(survey(line for (line,) in lines)[1])
+    read = kept = 0
+    for chunk in chunks(lines):
+        read += len(chunk)
+        chunk = [sides for sides in chunk if all(sides)]
+        kept += len(chunk)
+        if slots:
+            chunk = [hide_rare_words(sides, assets.counts(language), rng) for sides in chunk]
+        columns: list[Sequence[str]] = list(zip(*chunk, strict=True))
+        if corpus.glossed:
+            columns.append(assets.glosser(language).translate(columns[0]))
+        yield [assets.tokenizer.encode(column) for column in columns]
+    names = " and ".join(map(str, corpus.paths(task)))
+    if not kept:
+        raise UserError(f"{names}: no line has text on every side.")
+    if kept < read:
+        logger.info("%s: left out %s blank lines of %s", names, f"{read - kept:,}", f"{read:,}")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,40 @@
+"""One streaming pass over a corpus, for its word counts and a sample of its lines."""
+
+import collections
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from bdnmt_jax.text.words import TOKEN
+
+Item = TypeVar("Item")
+
+# The tokenizer and the lexicon learn from a sample of this many lines of each language, and no
+# more are glossed. Memory and time then stay bounded on a large corpus.
+SAMPLE_LINES = 200_000
+_CHUNK_LINES = 20_000
+
+
+def survey(lines: Iterable[str]) -> tuple[collections.Counter[str], list[str]]:
+    """The counts of all lower-cased tokens, and an even sample of the lines that are not blank."""
+    counts: collections.Counter[str] = collections.Counter()
+    sample: list[str] = []
+    rng, seen = random.Random(0), 0
+    for chunk in chunks(filter(str.strip, lines)):
+        # Counting space-separated forms first leaves the slower pattern few strings to split.
+        for form, count in collections.Counter(" ".join(chunk).lower().split()).items():
+            for token in [form] if form.isalpha() else TOKEN.findall(form):
+                counts[token] += count
+        for line in chunk:
+            seen += 1
+            if seen <= SAMPLE_LINES:
+                sample.append(line)
+            elif (place := rng.randrange(seen)) < SAMPLE_LINES:
+                sample[place] = line
+    return counts, sample
+
+
+def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    return iter(lambda: list(itertools.islice(iterator, _CHUNK_LINES)), [])

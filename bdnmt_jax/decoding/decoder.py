@@ -1,0 +1,161 @@
+"""Translates token ids in bulk. Back-translation, validation and `translate` all use this."""
+
+import functools
+from types import ModuleType
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from bdnmt_jax.data.batches import Rows
+from bdnmt_jax.data.views import View
+from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search
+from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.model.hardware import on_accelerator
+from bdnmt_jax.model.layers import KeysValues, Mask
+from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.model.transformer import Logits, Params, Transformer
+from bdnmt_jax.text.ragged import Ragged
+from bdnmt_jax.text.subwords import END, PAD
+
+
+class Search(NamedTuple):
+    beam: int = 1
+    best: int = 1  # How many hypotheses to return for each sentence.
+    length_penalty: float = 1.0
+
+
+class Decoded(NamedTuple):
+    """Hypothesis k of sentence i is at i * best + k."""
+
+    sentences: Ragged
+    scores: Float[np.ndarray, "hypotheses"]
+    cut_off: Bool[np.ndarray, "hypotheses"]
+
+
+GREEDY = Search()
+CutOff = Bool[Array, "rows best"]
+
+
+class Decoder:
+    """Sorts sentences by length into a few batch shapes, each of which compiles once."""
+
+    def __init__(self, model: Transformer, placement: Placement, batch_tokens: int = 0) -> None:
+        """`batch_tokens` bounds source tokens times beam in a batch; 0 suits the hardware."""
+        self.model, self.placement = model, placement
+        self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 3072)
+        # On a CPU the device is the host, where NumPy runs the same kernel without compiling it.
+        self.anchor_on_device = on_accelerator()
+
+    def decode(
+        self,
+        params: Params,
+        sentences: Ragged,
+        source: View,
+        target: View,
+        search: Search = GREEDY,
+        anchors: LookupTable | None = None,
+    ) -> Decoded:
+        """With `anchors`, returns the translations anchored."""
+        if not len(sentences):
+            return Decoded(sentences, np.zeros(0), np.zeros(0, bool))
+        sentences = sentences.append(END)
+        order = np.argsort(-sentences.lengths, kind="stable")
+        tags = np.array([source.tag, target.tag], np.int32)
+        table = None
+        if anchors is not None and self.anchor_on_device:
+            table = jax.device_put(anchors, self.placement.replicated)
+        running, done = [], 0
+        while done < len(order):
+            rows, length = self._shape(sentences.lengths[order[done]], len(order), search.beam)
+            batch = sentences.take(order[done : done + rows])
+            tokens = self.placement.put_rows(batch.padded(rows, length, PAD))
+            # Results are fetched after the loop, so that the device never waits for the host.
+            found = _search(self.model, search, params, tokens, tags)
+            running.append((len(batch), found if table is None else _anchor(table, *found)))
+            done += rows
+
+        parts, scores, cut_off = [], [], []
+        for count, result in running:
+            found, cut = jax.tree.map(functools.partial(_first_rows, count=count), result)
+            parts.append(Ragged.from_padded(found.tokens, found.lengths))
+            scores.append(found.scores)
+            cut_off.append(cut)
+        original = (np.argsort(order)[:, None] * search.best + np.arange(search.best)).ravel()
+        output = Ragged.concatenate(parts).take(original)
+        if anchors is not None and table is None:
+            output = anchors.anchor(output)
+        return Decoded(output, np.concatenate(scores)[original], np.concatenate(cut_off)[original])
+
+    def _shape(self, longest: int, sentences: int, beam: int) -> tuple[int, int]:
+        # An accelerator decodes padding almost for free, but compiles slowly.
+        length = max(64 if on_accelerator() else 16, 1 << int(longest - 1).bit_length())
+        rows = max(1, self.batch_tokens // (length * beam))
+        # A line typed at a terminal should not wait for a whole batch of padding.
+        return min(rows, 4) if sentences <= 4 else rows, length
+
+
+def _limit(
+    source_lengths: Int[Array | np.ndarray, "*rows"] | int, max_positions: int, xp: ModuleType
+) -> Int[Array, "*rows"]:
+    """The longest output allowed. It depends on the sentence alone, never on its batch."""
+    return xp.minimum(3 * source_lengths // 2 + 10, max_positions)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _search(
+    model: Transformer,
+    search: Search,
+    params: Params,
+    tokens: Int[Array, "rows length"],
+    tags: Int[Array, "2"],
+) -> tuple[Hypotheses, CutOff]:
+    rows, length = tokens.shape
+    variables = {"params": params}
+    real = tokens != PAD
+    inputs = Rows(tokens, real.astype(jnp.int32), jnp.arange(length)[None], tags[0][None, None])
+    source = model.apply(variables, inputs, method=model.read_source)
+
+    def next_logits(
+        last: Int[Array, "rows beam"], step: Int[Array, ""], visible: Mask, cache: list[KeysValues]
+    ) -> tuple[Logits, list[KeysValues]]:
+        arguments = last, tags[1][None, None], step, visible, cache, source, real[:, None]
+        return model.apply(variables, *arguments, method=model.decode_step)  # type: ignore[return-value]
+
+    max_positions = model.architecture.max_positions
+    steps = int(_limit(length, max_positions, np))
+    limits = jnp.where(real[:, 0], _limit(real.sum(axis=1), max_positions, jnp), 0)
+    cache = model.empty_cache(rows, steps * search.beam)
+    if search.beam == 1:
+        found = greedy_search(next_logits, cache, limits, steps)
+    else:
+        found = beam_search(next_logits, cache, limits, steps, **search._asdict())
+    return found, found.lengths >= limits[:, None]
+
+
+jax.tree_util.register_dataclass(Ragged)
+jax.tree_util.register_dataclass(
+    LookupTable,
+    data_fields=["kinds", "hashes", "keys", "first_choice", "thresholds", "choices"],
+    meta_fields=["phrase_words", "probes"],
+)
+
+
+@jax.jit
+def _anchor(table: LookupTable, found: Hypotheses, cut_off: CutOff) -> tuple[Hypotheses, CutOff]:
+    """Anchors hypotheses where they are. One that outgrows its row counts as cut off."""
+    steps = found.tokens.shape[-1]
+    capacity = 3 * steps
+    tokens = jnp.where(jnp.arange(steps) < found.lengths[..., None], found.tokens, PAD)
+    substitute = functools.partial(table.substitute, capacity=capacity, xp=jnp)
+    tokens, lengths = jax.vmap(jax.vmap(substitute))(tokens)
+    lengths -= steps - found.lengths  # The padding came through unchanged.
+    anchored = Hypotheses(tokens, jnp.minimum(lengths, capacity), found.scores)
+    return anchored, cut_off | (lengths > capacity)
+
+
+def _first_rows(x: Array, count: int) -> np.ndarray:
+    """Drops a batch's padding rows, and lists each sentence's hypotheses one after another."""
+    return np.asarray(x)[:count].reshape(-1, *x.shape[2:])

@@ -1,0 +1,144 @@
+"""Greedy and beam search over any function that predicts the next token."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from bdnmt_jax.text.subwords import END, MASK, PAD, UNKNOWN
+
+# (last tokens, step, which cache entries each hypothesis may see, cache) -> (logits, cache).
+# See `Transformer.decode_step` for the cache's order.
+NextLogits = Callable[
+    [Int[Array, "rows beam"], Int[Array, ""], Bool[Array, "rows beam entries"], Any],
+    tuple[Float[Array, "rows beam vocabulary"], Any],
+]
+
+IMPOSSIBLE = -1e9
+
+
+class Hypotheses(NamedTuple):
+    """Best first. One whose length equals its limit was cut off before it ended."""
+
+    tokens: Int[Array, "rows best steps"]
+    lengths: Int[Array, "rows best"]  # Without the end mark.
+    scores: Float[Array, "rows best"]  # Log-probability over length ** length_penalty.
+
+
+def greedy_search(
+    next_logits: NextLogits, cache: Any, limits: Int[Array, "rows"], steps: int
+) -> Hypotheses:
+    """Takes the likeliest token each time, and so computes no scores. A limit of 0 skips a row."""
+
+    class State(NamedTuple):
+        step: Int[Array, ""]
+        last: Int[Array, "rows 1"]
+        tokens: Int[Array, "rows 1 steps"]
+        lengths: Int[Array, "rows 1"]  # The limit, until the row ends.
+        cache: Any
+
+    def advance(state: State) -> State:
+        visible = (jnp.arange(steps) <= state.step)[None, None]
+        logits, cache = next_logits(state.last, state.step, visible, state.cache)
+        token = _argmax(logits + _penalties(logits.shape[-1], state.step))
+        lengths = jnp.where(token == END, jnp.minimum(state.lengths, state.step), state.lengths)
+        tokens = state.tokens.at[:, :, state.step].set(token)
+        return State(state.step + 1, token, tokens, lengths, cache)
+
+    rows = len(limits)
+    tokens = jnp.zeros((rows, 1, steps), jnp.int32)
+    start = State(jnp.int32(0), jnp.full((rows, 1), END), tokens, limits[:, None], cache)
+    end = jax.lax.while_loop(lambda state: (state.step < state.lengths).any(), advance, start)
+    return Hypotheses(end.tokens, end.lengths, jnp.zeros((rows, 1)))
+
+
+def beam_search(
+    next_logits: NextLogits,
+    cache: Any,
+    limits: Int[Array, "rows"],
+    steps: int,
+    *,
+    beam: int,
+    best: int = 1,
+    length_penalty: float = 1.0,
+) -> Hypotheses:
+    """Stops only when no live hypothesis can enter the `best`, so rows do not affect each other."""
+
+    class State(NamedTuple):
+        step: Int[Array, ""]
+        last: Int[Array, "rows beam"]
+        tokens: Int[Array, "rows beam steps"]
+        ancestors: Int[Array, "rows beam steps"]  # The beam that wrote each step's cache entry.
+        sums: Float[Array, "rows beam"]  # Log-probabilities, best first.
+        finished: Hypotheses
+        cache: Any
+
+    rows, beams = len(limits), jnp.arange(beam)
+
+    def can_improve(state: State) -> Bool[Array, ""]:
+        bound = state.sums[:, 0] / jnp.maximum(limits, 1) ** length_penalty
+        return ((state.step < limits) & (bound > state.finished.scores[:, -1])).any()
+
+    def advance(state: State) -> State:
+        step = state.step
+        ancestors = state.ancestors.at[:, :, step].set(beams)
+        visible = (ancestors[..., None] == beams).reshape(rows, beam, steps * beam)
+        logits, cache = next_logits(state.last, step, visible, state.cache)
+        size = logits.shape[-1]
+        sums = state.sums[..., None] + jax.nn.log_softmax(logits) + _penalties(size, step)
+        # At most `beam` candidates end, so twice as many leave a full beam alive.
+        sums, chosen = jax.lax.top_k(sums.reshape(rows, -1), min(2 * beam, beam * size))
+        parent, token = chosen // size, chosen % size
+        tokens = _gather(state.tokens, parent).at[:, :, step].set(token)
+
+        ended = token == END
+        closing = (ended | (step + 1 == limits[:, None])) & (step < limits[:, None])
+        closing &= sums > IMPOSSIBLE / 2
+        scores = jnp.where(closing, sums / (step + 1) ** length_penalty, IMPOSSIBLE)
+        pool = jax.tree.map(
+            lambda old, new: jnp.concatenate([old, new], axis=1),
+            state.finished,
+            Hypotheses(tokens, step + 1 - ended, scores),
+        )
+        kept = jax.lax.top_k(pool.scores, best)[1]
+        finished = jax.tree.map(lambda field: _gather(field, kept), pool)
+
+        sums, alive = jax.lax.top_k(jnp.where(ended, IMPOSSIBLE, sums), beam)
+        ancestors = _gather(ancestors, _gather(parent, alive))
+        last, tokens = _gather(token, alive), _gather(tokens, alive)
+        return State(step + 1, last, tokens, ancestors, sums, finished, cache)
+
+    start = State(
+        step=jnp.int32(0),
+        last=jnp.full((rows, beam), END),
+        tokens=jnp.zeros((rows, beam, steps), jnp.int32),
+        ancestors=jnp.full((rows, beam, steps), -1),
+        sums=jnp.full((rows, beam), IMPOSSIBLE).at[:, 0].set(0),
+        finished=Hypotheses(
+            jnp.zeros((rows, best, steps), jnp.int32),
+            jnp.zeros((rows, best), jnp.int32),
+            jnp.full((rows, best), IMPOSSIBLE),
+        ),
+        cache=cache,
+    )
+    return jax.lax.while_loop(can_improve, advance, start).finished
+
+
+def _penalties(size: int, step: Int[Array, ""]) -> Float[Array, "vocabulary"]:
+    """Rules out the markers that are not text, and an empty translation."""
+    ids = jnp.arange(size)
+    banned = (ids == PAD) | (ids == UNKNOWN) | (ids == MASK) | ((ids == END) & (step == 0))
+    return jnp.where(banned, IMPOSSIBLE, 0.0)
+
+
+def _argmax(x: Float[Array, "*shape vocabulary"]) -> Int[Array, "*shape"]:
+    """Two plain reductions, which XLA vectorises on a CPU; `jnp.argmax` is a scalar loop there."""
+    countdown = jnp.arange(x.shape[-1], 0, -1, dtype=jnp.float32)
+    first = jnp.where(x == x.max(axis=-1, keepdims=True), countdown, 1).max(axis=-1)
+    return x.shape[-1] - first.astype(jnp.int32)
+
+
+def _gather(x: Array, indices: Int[Array, "rows chosen"]) -> Array:
+    return jax.vmap(lambda row, chosen: row[chosen])(x, indices)

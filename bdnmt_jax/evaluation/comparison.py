@@ -1,0 +1,131 @@
+"""A model's scores beside those of the baselines that need no model."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Self, TypeVar
+
+from bdnmt_jax.data.assets import Assets
+from bdnmt_jax.data.task import Task
+from bdnmt_jax.data.views import Direction
+from bdnmt_jax.decoding.translator import DEFAULT_BEAM, Translator
+from bdnmt_jax.errors import UserError
+from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates
+from bdnmt_jax.evaluation.scores import Scores, score
+from bdnmt_jax.lexicon.word_by_word import word_by_word
+from bdnmt_jax.text.lines import read_pairs
+
+MODEL, GLOSS, WORD_BY_WORD, COPY = "model", "gloss", "word by word", "copy"
+_SAMPLES = 3
+Item = TypeVar("Item")
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """One direction on one set of references."""
+
+    name: str
+    source: str
+    target: str
+    lines: int
+    scores: dict[str, Scores]  # By system, the model first.
+    rates: CollapseRates
+    samples: list[tuple[str, str, str]]  # Source, translation and reference.
+
+    def warnings(self) -> list[str]:
+        model, warnings = self.scores[MODEL], self.rates.warnings()
+        for system, scores in self.scores.items():
+            if scores.chrf > model.chrf:
+                return [*warnings, f"The model is worse than {system}, by chrF."]
+        return warnings
+
+    def summary(self) -> str:
+        """The scores, the collapse rates and any warnings, for the log."""
+        systems = "; ".join(f"{n} {s.bleu:.1f} / {s.chrf:.1f}" for n, s in self.scores.items())
+        head = f"{self.name} {self.source}→{self.target} BLEU / chrF: {systems}"
+        return "\n  ".join([head, self.rates.summary(), *self.warnings()])
+
+    def report(self) -> str:
+        """The same as a table, with signatures and a few translations."""
+        model = self.scores[MODEL]
+        head = f"{self.name}, {self.source}→{self.target}, {self.lines:,} lines"
+        rows = [f"{n:<14}{s.bleu:6.1f}{s.chrf:7.1f}" for n, s in self.scores.items()]
+        rows = [
+            f"{'':<14}{'BLEU':>6}{'chrF':>7}",
+            *rows,
+            model.bleu_signature,
+            model.chrf_signature,
+        ]
+        rows += [self.rates.summary(), *self.warnings()]
+        for source, translation, _ in self.samples:
+            rows += [f"{self.source}: {source}", f"{self.target}: {translation}"]
+        return "\n  ".join([head, *rows])
+
+
+@dataclasses.dataclass(frozen=True)
+class References:
+    """Sources with their references, and the baselines' scores, which never change."""
+
+    name: str
+    direction: Direction
+    sources: Sequence[str]
+    references: Sequence[str]
+    baselines: dict[str, Scores]
+
+    @classmethod
+    def read(
+        cls,
+        task: Task,
+        name: str,
+        direction: Direction,
+        assets: Assets,
+        chrf_beta: int,
+        max_lines: int | None = None,
+    ) -> Self:
+        source, target = (view.language for view in direction)
+        paths = task.parallel(name, assets.languages[source], assets.languages[target])
+        pairs = list(read_pairs(*paths))
+        if not any(map(all, pairs)):
+            raise UserError(f"{paths[0]} and {paths[1]} have no text. Fill or remove them.")
+        sources, references = zip(*spread(pairs, max_lines or len(pairs)), strict=True)
+        outputs: dict[str, Sequence[str]] = {}
+        if assets.has_lexicon(source, target):
+            outputs[GLOSS] = assets.glosser(source).translate(sources)
+            outputs[WORD_BY_WORD] = word_by_word(assets.word_by_word(source), sources)
+        outputs[COPY] = sources
+        baselines = {
+            system: score(lines, references, assets.languages[target], chrf_beta)
+            for system, lines in outputs.items()
+        }
+        return cls(name, direction, sources, references, baselines)
+
+    def compare(self, translator: Translator, beam: int) -> Comparison:
+        source, target = translator.codes(self.direction)
+        output = translator.translate(self.sources, source, target, beam=beam)
+        scores = score(output, self.references, target, translator.card.chrf_beta)
+        counts = (translator.assets.counts(view.language) for view in self.direction)
+        return Comparison(
+            name=self.name,
+            source=source,
+            target=target,
+            lines=len(output),
+            scores={MODEL: scores, **self.baselines},
+            rates=collapse_rates(self.sources, output, *counts),
+            samples=list(zip(self.sources, output, self.references, strict=True))[:_SAMPLES],
+        )
+
+
+def evaluate(
+    translator: Translator, task: Task, beam: int = DEFAULT_BEAM, names: Sequence[str] = ()
+) -> Iterator[Comparison]:
+    """Scores every trained direction on the named sets, or on all the task's test sets."""
+    card = translator.card
+    for direction in card.directions:
+        for name in names or task.test_sets(*translator.codes(direction)):
+            references = References.read(task, name, direction, translator.assets, card.chrf_beta)
+            yield references.compare(translator, beam)
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly spaced, so that a file sorted by topic is sampled fairly."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

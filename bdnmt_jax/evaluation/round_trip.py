@@ -1,0 +1,35 @@
+"""A score that needs no references, and that copying cannot win."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+
+from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates, foreign_share
+from bdnmt_jax.evaluation.scores import score
+
+Translate = Callable[[Sequence[str]], list[str]]
+
+
+@dataclasses.dataclass(frozen=True)
+class RoundTrip:
+    score: float
+    rates: CollapseRates
+
+
+def round_trip(
+    lines: Sequence[str],
+    language: str,
+    there: Translate,
+    back: Translate,
+    source_counts: Mapping[str, int],
+    target_counts: Mapping[str, int],
+) -> RoundTrip:
+    """The chrF of `lines` translated there and back, discounted for what was left untranslated.
+
+    A copier's round trip is perfect, so the score falls twice as fast as the share of
+    source-language words in the translations rises, and is 0 from one half on.
+    """
+    translations = there(lines)
+    fidelity = score(back(translations), lines, language).chrf
+    untranslated = foreign_share(translations, source_counts, target_counts)
+    rates = collapse_rates(lines, translations, source_counts, target_counts)
+    return RoundTrip(fidelity * max(0.0, 1 - 2 * untranslated), rates)

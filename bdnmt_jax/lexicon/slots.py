@@ -1,0 +1,149 @@
+"""Slots carry words around the model: names, numbers, rare words and glossary terms.
+
+Training text has some of its rare words replaced by slot characters, so the model learns to
+put a slot where such a word belongs. At translation time the slot is filled afterwards.
+"""
+
+import dataclasses
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import regex
+
+from bdnmt_jax.lexicon.lexicon import Lexicon
+from bdnmt_jax.text.words import SLOTS, TOKEN, WORD, WORD_CHARACTER, copy_case
+
+_SLOT = regex.compile(f"[{SLOTS}]")
+_SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
+# Addresses, and numbers such as 3.5 or 1,000, travel whole.
+_WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
+_UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
+
+# A word seen fewer times than this is not left to the model.
+KNOWN_WORD = 2
+KNOWN_NAME = 8  # Names and numbers: one wrong letter spoils them.
+KNOWN_TRANSLATION = 3
+
+
+def hide_rare_words(
+    sides: Sequence[str], counts: Mapping[str, int], rng: random.Random
+) -> list[str]:
+    """Puts slots into a training line, or into a parallel pair where both sides have the word.
+
+    Each word of the vocabulary gets half a slot in the whole corpus. Slots then stand mostly for
+    rare words, as they will in use, and the model still sees those words spelled out.
+    """
+    sides = [_SLOT.sub("", side) for side in sides]
+    words = [WORD.findall(side) for side in sides]
+    rare = [word for word in words[0] if rng.random() * counts.get(word.lower(), 1) < 0.5]
+    rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
+    if not rare:
+        return sides
+    first = rng.randrange(len(SLOTS))
+    slots = {word: SLOTS[(first + index) % len(SLOTS)] for index, word in enumerate(rare)}
+    return [WORD.sub(lambda match: slots.get(match[0], match[0]), side) for side in sides]
+
+
+@dataclasses.dataclass(frozen=True)
+class Hidden:
+    """A sentence with slots, and what to put in each slot, in the sentence's order."""
+
+    text: str
+    fillers: list[str]
+    capitalised: bool = False
+
+    def fill(self, translation: str) -> str:
+        """Uses every filler exactly once, even if the model has dropped or repeated a slot."""
+        waiting = list(zip(_SLOT.finditer(self.text), self.fillers, strict=True))
+
+        def take(match: regex.Match[str]) -> str:
+            for index, (slot, filler) in enumerate(waiting):
+                if slot[0] == match[2]:
+                    del waiting[index]
+                    # Slots stand for whole words, so one never runs into a letter.
+                    before = match.string[: match.start()][-1:]
+                    glued = not match[1] and (WORD.match(before) or _SLOT.match(before))
+                    return (" " if glued else match[1]) + filler
+            return ""
+
+        words = _SPACED_SLOT.sub(take, translation).strip().split(" ")
+        for slot, filler in waiting:
+            place = round(slot.start() / len(self.text) * len(words))
+            words.insert(min(place, len(words) - 1), filler)
+        filled = " ".join(words).strip()
+        opens_with_slot = _SLOT.match(translation.lstrip())
+        recase = self.capitalised and opens_with_slot and words[0].islower()
+        return copy_case("A", filled) if recase else filled
+
+
+@dataclasses.dataclass(frozen=True)
+class Bypass:
+    """Decides which words of a source sentence go around the model."""
+
+    source_counts: Mapping[str, int]
+    target_counts: Mapping[str, int]
+    lookup: Callable[[str], str] | None  # Returns the word itself if it has no translation.
+    anchored: bool  # Whether the model can read target words among the source's.
+
+    def hide(self, sentence: str, glossary: Lexicon | None = None) -> Hidden:
+        text, fillers, done = "", list[str](), 0
+        for start, end, filler, slotted in self._replacements(sentence, glossary):
+            gap = sentence[done:start]
+            copied = filler == sentence[start:end]
+            if not slotted:
+                text += gap + filler
+            elif copied and gap in ("", " ", "-") and text and _continues(text, fillers, sentence):
+                fillers[-1] += gap + filler  # The parts of a name keep their order.
+            else:
+                text += gap + SLOTS[len(fillers) % len(SLOTS)]
+                fillers.append(filler)
+            done = end
+        return Hidden(text + sentence[done:], fillers, sentence[:1].isupper())
+
+    def _replacements(
+        self, sentence: str, glossary: Lexicon | None
+    ) -> Iterator[tuple[int, int, str, bool]]:
+        """Yields (start, end, replacement, whether it goes into a slot)."""
+        units = list(_UNIT.finditer(sentence))
+        done = 0
+        for index, unit in enumerate(units):
+            if unit.start() < done:
+                continue
+            if glossary and (term := _longest_term(glossary, units[index : index + 12])):
+                done, translation = term
+                yield unit.start(), done, translation, True
+            elif unit["whole"] or _SLOT.match(unit[0]):
+                yield *unit.span(), unit[0], True
+            elif replacement := self._replace(unit[0], first=index == 0):
+                yield *unit.span(), *replacement
+
+    def _replace(self, word: str, *, first: bool) -> tuple[str, bool] | None:
+        count = self.source_counts.get(word.lower(), 0)
+        name = not word.isalpha() or (word[0].isupper() and not first)
+        if count >= (KNOWN_NAME if name else KNOWN_WORD):
+            return None
+        if self.lookup is None:
+            return (word, True) if (name and not count) or not word.isalpha() else None
+        translation = self.lookup(word)
+        if translation == word:
+            return word, True
+        tokens = TOKEN.findall(translation.lower())
+        known = all(self.target_counts.get(token, 0) >= KNOWN_TRANSLATION for token in tokens)
+        if known and (self.anchored or count):
+            return (translation, False) if self.anchored else None
+        if first and word.istitle() and (lower := self.lookup(word.lower())) != word.lower():
+            translation = lower  # `fill` restores the capital if the word stays first.
+        return translation, True
+
+
+def _continues(text: str, fillers: list[str], sentence: str) -> bool:
+    """Whether `text` ends with a slot whose filler was copied from the sentence."""
+    return text[-1] in SLOTS and fillers[-1] in sentence
+
+
+def _longest_term(glossary: Lexicon, units: list[regex.Match[str]]) -> tuple[int, str] | None:
+    """The end and the translation of the longest glossary term that starts at the first unit."""
+    for last in reversed(units):
+        if translations := glossary.translations(last.string[units[0].start() : last.end()]):
+            return last.end(), translations[0]
+    return None

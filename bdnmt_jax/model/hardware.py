@@ -1,0 +1,48 @@
+"""Process-wide settings that make JAX fast, and the precision that suits the device."""
+
+import ctypes
+import functools
+import os
+import platform
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+@functools.cache
+def tune_process() -> None:
+    """Call before the first computation. Leaves alone a compilation cache that the user chose."""
+    if platform.libc_ver()[0] == "glibc":
+        # XLA allocates a step's scratch memory anew each time. If glibc hands it back to the
+        # system in between, page faults take a quarter of the step.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(_M_ARENA_MAX, 1)
+    if not jax.config.jax_compilation_cache_dir:
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(caches / "bdnmt_jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def compute_dtype(precision: str = "auto") -> DTypeLike:
+    """With "auto", bfloat16 where the hardware multiplies it natively, and float32 elsewhere."""
+    if precision != "auto":
+        return jnp.dtype(precision)
+    device = jax.local_devices()[0]
+    if device.platform == "gpu":
+        native = not str(getattr(device, "compute_capability", "8")).startswith(("5", "6", "7"))
+    elif device.platform == "cpu":
+        info = Path("/proc/cpuinfo")
+        native = info.exists() and "avx512_bf16" in info.read_text()
+    else:
+        native = True
+    return jnp.dtype(jnp.bfloat16 if native else jnp.float32)

@@ -1,0 +1,138 @@
+"""Attention and the Transformer block."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from bdnmt_jax.model.architecture import Architecture
+from bdnmt_jax.model.dropout import Dropout
+
+Activations = Float[Array, "rows length width"]
+Mask = Bool[Array, "rows length keys"]
+
+
+class KeysValues(NamedTuple):
+    """What attention reads: a cache while decoding, or the projected encoder output."""
+
+    keys: Float[Array, "rows heads keys head_width"]
+    values: Float[Array, "rows heads keys head_width"]
+
+
+class Layer(nn.Module):
+    """What all parts of the model share. Weights are float32 whatever `dtype` computes in."""
+
+    architecture: Architecture
+    dtype: DTypeLike = jnp.float32
+
+    @nn.nowrap
+    def dense(self, features: int) -> nn.Dense:
+        # Uniform within ±1/√fan_in, as in XLM.
+        init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+        return nn.Dense(features, dtype=self.dtype, kernel_init=init)
+
+    @nn.nowrap
+    def layer_norm(self) -> nn.LayerNorm:
+        return nn.LayerNorm(epsilon=self.architecture.norm_epsilon, dtype=self.dtype)
+
+
+class Attention(Layer):
+    """Multi-head attention, with keys and values projected apart so that they can be cached."""
+
+    def setup(self) -> None:
+        width = self.architecture.width
+        self.query, self.key, self.value, self.output = (self.dense(width) for _ in range(4))
+
+    def project(self, x: Activations) -> KeysValues:
+        return KeysValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+
+    def __call__(
+        self, x: Activations, memory: KeysValues, mask: Mask, dropout: Dropout
+    ) -> Activations:
+        queries = self._split_heads(self.query(x))
+        queries *= queries.shape[-1] ** -0.5
+        scores = jnp.einsum(
+            "rhqd,rhkd->rhqk", queries, memory.keys, preferred_element_type=jnp.float32
+        )
+        # A finite fill keeps rows of nothing but padding free of NaNs.
+        weights = softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
+        weights = dropout.attention(weights, self.path)
+        mixed = jnp.einsum("rhqk,rhkd->rhqd", weights, memory.values)
+        return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
+
+    def _split_heads(self, x: Activations) -> Float[Array, "rows heads length head_width"]:
+        return x.reshape(*x.shape[:2], self.architecture.heads, -1).swapaxes(1, 2)
+
+
+softmax = jax.nn.softmax
+
+
+class Block(Layer):
+    """Self-attention, cross-attention if this is a decoder block, and a feed-forward network."""
+
+    decoder: bool = False
+
+    def setup(self) -> None:
+        width = self.architecture.width
+        self.attention = Attention(self.architecture, self.dtype)
+        self.attention_norm = self.layer_norm()
+        if self.decoder:
+            self.cross_attention = Attention(self.architecture, self.dtype)
+            self.cross_attention_norm = self.layer_norm()
+        self.expand = self.dense(width * self.architecture.feed_forward_ratio)
+        self.contract = self.dense(width)
+        self.feed_forward_norm = self.layer_norm()
+
+    def __call__(
+        self,
+        x: Activations,
+        mask: Mask,
+        dropout: Dropout,
+        source: KeysValues | None = None,
+        source_mask: Mask | None = None,
+        cache: KeysValues | None = None,
+        cache_offset: Int[Array, ""] | int = 0,
+    ) -> tuple[Activations, KeysValues | None]:
+        """With a cache, writes the keys and values of `x` into it and attends to all of it."""
+
+        def attend(x: Activations) -> Activations:
+            nonlocal cache
+            memory = self.attention.project(x)
+            if cache is not None:
+                memory = cache = jax.tree.map(
+                    lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, cache_offset, 2),
+                    cache,
+                    memory,
+                )
+            return self.attention(x, memory, mask, dropout)
+
+        x = self._residual(x, attend, self.attention_norm, dropout)
+        if source is not None and source_mask is not None:
+            x = self._residual(
+                x,
+                lambda x: self.cross_attention(x, source, source_mask, dropout),
+                self.cross_attention_norm,
+                dropout,
+            )
+        return self._residual(x, self._feed_forward, self.feed_forward_norm, dropout), cache
+
+    def _feed_forward(self, x: Activations) -> Activations:
+        x = self.expand(x)
+        x = nn.relu(x) if self.architecture.prenorm else nn.gelu(x, approximate=False)
+        return self.contract(x)
+
+    @nn.nowrap
+    def _residual(
+        self,
+        x: Activations,
+        branch: Callable[[Activations], Activations],
+        norm: nn.LayerNorm,
+        dropout: Dropout,
+    ) -> Activations:
+        if self.architecture.prenorm:
+            return x + dropout.activations(branch(norm(x)), norm.path)
+        return norm(x + dropout.activations(branch(x), norm.path))

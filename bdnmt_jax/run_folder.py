@@ -1,0 +1,135 @@
+"""What a run stores and where, and how it is written so that a kill loses nothing."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from bdnmt_jax.errors import UserError
+
+FORMAT_VERSION = 1
+
+# Changing these changes no result, or is a supported way to go on with a run.
+_FREE_KEYS = ("minutes", "data.dir", "evaluation.checkpoint_minutes")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def plan(self) -> Path:
+        return self.path / "plan.json"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def scores(self) -> Path:
+        return self.path / "scores.json"
+
+    def has_trained(self) -> bool:
+        return any(path.name.isdigit() for path in self.checkpoints.glob("*/*"))
+
+    @contextlib.contextmanager
+    def claim(self, settings: dict[str, Any]) -> Iterator[None]:
+        """Holds the folder for a new run, or for the same run as before. Overwrites nothing."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        others = [path.name for path in self.path.iterdir() if not path.name.startswith(".")]
+        if others and not self._is_run():
+            raise UserError(
+                f"{self.path} is not a run, and holds other files such as {others[0]}. "
+                "Choose a new or empty --workdir."
+            )
+        try:
+            # The system releases this lock when a process dies, so a kill blocks no restart.
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(f"Another process is training in {self.path}.") from None
+        with lock:
+            if self.has_trained():
+                self._check_same(settings)
+            elif self._is_run() and _differences(read_record(self.config)["settings"], settings):
+                self.plan.unlink(missing_ok=True)  # A start that failed has nothing to lose.
+            write_record(self.config, {"settings": settings})
+            yield
+
+    def _is_run(self) -> bool:
+        return self.config.is_file() and b'"format_version"' in self.config.read_bytes()
+
+    def _check_same(self, settings: dict[str, Any]) -> None:
+        if differences := _differences(read_record(self.config)["settings"], settings):
+            raise UserError(
+                f"{self.path} holds a run with a different config: {'; '.join(differences[:5])}. "
+                "Resume it with the same config, or choose another --workdir."
+            )
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [
+        f"{key} was {old.get(key, 'absent')!r} and is now {new.get(key, 'absent')!r}"
+        for key in {**old, **new}
+        if key not in _FREE_KEYS and old.get(key) != new.get(key)
+    ]
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    """Writes JSON with the format version, all or nothing."""
+    draft = path.with_name(f".{path.name}.draft")
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, ensure_ascii=False, indent=1)
+    draft.write_text(text + "\n", "utf-8")
+    draft.replace(path)
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        version = record.pop("format_version")
+    except (ValueError, KeyError):
+        raise UserError(f"{path} is damaged, or was not written by bdnmt_jax.") from None
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade bdnmt_jax."
+        )
+    return record
+
+
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yields an empty folder that takes the place of `folder` once it is complete."""
+    draft, old = (folder.with_name(f".{folder.name}.{suffix}") for suffix in ("draft", "old"))
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    yield draft
+    if folder.exists():
+        shutil.rmtree(old, ignore_errors=True)
+        folder.rename(old)
+    draft.rename(folder)
+    shutil.rmtree(old, ignore_errors=True)

@@ -1,0 +1,187 @@
+"""The training loop: one stage, a round at a time."""
+
+import dataclasses
+import logging
+import statistics
+import time
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from bdnmt_jax.data.views import View
+from bdnmt_jax.decoding.decoder import Decoded
+from bdnmt_jax.errors import UserError
+from bdnmt_jax.model.transformer import Params
+from bdnmt_jax.training import budget
+from bdnmt_jax.training.checkpoints import Checkpoints, Progress
+from bdnmt_jax.training.context import Context, stage_directions
+from bdnmt_jax.training.optimizer import learning_rate
+from bdnmt_jax.training.plan import CALIBRATION_ROUNDS, StagePlan
+from bdnmt_jax.training.rounds import Round, Rounds
+from bdnmt_jax.training.steps import TrainState
+
+logger = logging.getLogger(__name__)
+
+MAX_SKIPPED = 10
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| round {n}/{total}, {remaining} left{postfix}"
+
+
+class StageLoop:
+    """Trains a stage from its latest checkpoint, or from the weights given to `start`."""
+
+    _state: TrainState
+
+    def __init__(self, context: Context, stage: ConfigDict) -> None:
+        self.context, self.stage = context, stage
+        self.directions = stage_directions(stage)
+        self.checkpoints = Checkpoints(context.folder.checkpoints / stage.name)
+        self.progress = self.checkpoints.progress() or Progress()
+        self.rounds = Rounds(context.config, stage, context.prepared, context.plan, self._decode)
+        self._saved_at = time.monotonic()
+
+    @property
+    def finished(self) -> bool:
+        plan = self.context.plan.stages.get(self.stage.name)
+        return self._out_of_patience or (plan is not None and self.progress.rounds >= plan.rounds)
+
+    def start(self, params: Params, decoder_trained: bool) -> None:
+        self._state = self.context.steps.start(params)
+        self.progress.decoder_trained = decoder_trained
+
+    def resume(self) -> None:
+        steps, rounds = self.context.steps, self.progress.rounds
+        logger.info("Resuming %s after round %d", self.stage.name, rounds)
+        params, optimizer = steps.start(self.checkpoints.params(rounds, steps.placement))
+        optimizer = self.checkpoints.optimizer(rounds, optimizer, steps.placement)
+        self._state = TrainState(params, optimizer)
+
+    def run(self) -> None:
+        plan, name = self.context.plan, self.stage.name
+        self.progress.seconds = self.context.seconds()
+        with tqdm(desc=name, initial=self.progress.rounds, bar_format=_BAR, disable=None) as bar:
+            if name not in plan.stages:
+                plan.stages[name] = self._calibrate(bar)
+                plan.save(self.context.folder.plan)
+            stage_plan = plan.stages[name]
+            bar.total = stage_plan.rounds
+            marks = np.linspace(
+                stage_plan.calibration, stage_plan.rounds, self.stage.evaluations + 1
+            )
+            evaluations = set(np.ceil(marks[1:]).astype(int).tolist())
+            for batches in self.rounds.iterate(self.progress.rounds, stage_plan):
+                self._train(batches, stage_plan, bar)
+                if evaluate := self.progress.rounds in evaluations:
+                    self._evaluate(stage_plan)
+                self._checkpoint(evaluate or self.finished)
+                if self.finished:
+                    break
+        del self._state  # Frees the device for the next stage.
+
+    def best_params(self) -> Params:
+        rounds = self.progress.best_round or self.progress.rounds
+        return self.checkpoints.params(rounds, self.context.steps.placement)
+
+    @property
+    def _out_of_patience(self) -> bool:
+        return bool(0 < self.stage.patience <= self.progress.misses)
+
+    def _calibrate(self, bar: "tqdm[Any]") -> StagePlan:
+        """Times the first rounds, which count as training, to learn how many the budget allows."""
+        if not self.context.plan.minutes or self.rounds.most <= CALIBRATION_ROUNDS:
+            return StagePlan(self.rounds.most)
+        start = self.progress.rounds  # Not 0 if the run was stopped while calibrating.
+        trial = StagePlan(start + CALIBRATION_ROUNDS, calibration=start + CALIBRATION_ROUNDS)
+        bar.total = trial.rounds
+        times, examples = [time.monotonic()], 0
+        for batches in self.rounds.iterate(start, trial):
+            self._train(batches, trial, bar)
+            self._checkpoint(now=False)
+            times.append(time.monotonic())
+            examples = batches.examples
+        seconds = statistics.median(np.diff(times)[1:])  # The first round compiles.
+        affordable = budget.affordable_rounds(self.context, self.stage, seconds, examples)
+        rounds = max(min(trial.rounds + affordable, self.rounds.most), trial.rounds + 1)
+        return dataclasses.replace(trial, rounds=rounds, round_seconds=seconds)
+
+    def _train(self, batches: Round, stage_plan: StagePlan, bar: "tqdm[Any]") -> None:
+        progress, results, rate = self.progress, [], 0.0
+        for index, (update, seed) in enumerate(zip(batches.updates, batches.seeds, strict=True)):
+            done = float(stage_plan.progress(progress.rounds + index / len(batches.updates)))
+            rate = learning_rate(self.stage, progress.updates + index, done)
+            self._state, *result = self.context.steps.update(self._state, update, rate, seed)
+            results.append(result)
+
+        sums = np.zeros((2, self.context.plan.architecture.tags))
+        for tally, finite in jax.device_get(results):
+            progress.skipped = 0 if finite else progress.skipped + 1
+            sums += tally if finite else 0
+            if progress.skipped >= MAX_SKIPPED:
+                raise UserError(
+                    f"Stage {self.stage.name} diverged: {MAX_SKIPPED} updates in a row were not "
+                    "finite. Its checkpoints are intact. Start again with a lower learning_rate."
+                )
+        progress.rounds += 1
+        progress.updates += len(results)
+        self._report(batches, *sums, rate, bar)
+
+    def _report(
+        self, batches: Round, losses: np.ndarray, tokens: np.ndarray, rate: float, bar: "tqdm[Any]"
+    ) -> None:
+        context = self.context
+        seconds = context.seconds()
+        speed = batches.tokens / (seconds - self.progress.seconds)
+        self.progress.seconds = seconds
+        loss = losses.sum() / max(tokens.sum(), 1)
+        values = {"round": self.progress.rounds, "train/loss": loss, "train/learning_rate": rate}
+        values |= {"train/tokens_per_second": speed, "train/too_long": batches.too_long}
+        for tag in np.flatnonzero(tokens):
+            name = View.from_tag(tag).name(context.prepared.assets.languages)
+            values[f"train/{name}/loss"] = losses[tag] / tokens[tag]
+        context.metrics.step += len(batches.updates)
+        context.metrics.write(self.stage.name, seconds, values)
+        bar.set_postfix_str(f"loss {loss:.3f}, {speed:,.0f} tokens/s", refresh=False)
+        bar.update()
+
+    def _evaluate(self, stage_plan: StagePlan) -> None:
+        context, progress, params = self.context, self.progress, self._state.params
+        logger.info(
+            "%s: round %d of %d, %.1f minutes into the run",
+            *(self.stage.name, progress.rounds, stage_plan.rounds, context.seconds() / 60),
+        )
+        if self.directions:
+            translator = context.translator(params, self.directions)
+            score, values = context.validation.translation(translator)
+        else:
+            score, values = context.validation.loss(params, self.rounds, context.steps)
+        if score is None:
+            return
+        if progress.best_score is None or score > progress.best_score:
+            progress.best_score, progress.best_round, progress.misses = score, progress.rounds, 0
+        else:
+            progress.misses += 1
+        if self._out_of_patience:
+            logger.info("Stopping early: no better score in %d evaluations", progress.misses)
+        record = {"round": progress.rounds, "valid/score": score, **values}
+        context.metrics.write(self.stage.name, context.seconds(), record)
+
+    def _checkpoint(self, now: bool) -> None:
+        context = self.context
+        overdue = (
+            time.monotonic() - self._saved_at > 60 * context.config.evaluation.checkpoint_minutes
+        )
+        if now or overdue or context.stop.is_set():
+            self.progress.seconds, self.progress.records = (
+                context.seconds(),
+                context.metrics.records,
+            )
+            self.checkpoints.save(self._state, self.progress)
+            self._saved_at = time.monotonic()
+            if context.stop.is_set():
+                logger.info("Saved. The same command resumes the run.")
+                raise KeyboardInterrupt
+
+    def _decode(self, *arguments: Any, **options: Any) -> Decoded:
+        return self.context.decoder.decode(self._state.params, *arguments, **options)

@@ -1,0 +1,130 @@
+"""Scores a stage's current weights, to choose its best checkpoint and to catch a collapse."""
+
+import dataclasses
+import functools
+import logging
+import operator
+import statistics
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from bdnmt_jax.data.preparation import Prepared
+from bdnmt_jax.data.task import Task
+from bdnmt_jax.data.views import Direction
+from bdnmt_jax.decoding.translator import Translator
+from bdnmt_jax.evaluation.comparison import MODEL, References, spread
+from bdnmt_jax.evaluation.round_trip import Translate, round_trip
+from bdnmt_jax.model.transformer import Params
+from bdnmt_jax.text.subwords import is_slot
+from bdnmt_jax.training.rounds import Rounds
+from bdnmt_jax.training.steps import Steps
+
+logger = logging.getLogger(__name__)
+
+VALID = "valid"
+Values = dict[str, float]
+
+
+class Validation:
+    """Higher scores are better. Each method also returns all its figures, for the metrics file."""
+
+    def __init__(self, settings: ConfigDict, task: Task, prepared: Prepared) -> None:
+        self._settings, self._task, self._prepared = settings, task, prepared
+        self.references = functools.cache(self._references)
+
+    def translation(self, translator: Translator) -> tuple[float | None, Values]:
+        """The criterion's mean over the trained directions."""
+        scores, values = [], {}
+        for direction in translator.card.directions:
+            pair = "-".join(translator.codes(direction))
+            criterion, figures = self._settings.criterion, {}
+            if references := self.references(direction):
+                comparison = references.compare(translator, beam=1)
+                logger.info(comparison.summary())
+                for system, found in comparison.scores.items():
+                    suffix = "" if system == MODEL else "_" + system.replace(" ", "_")
+                    figures |= {f"bleu{suffix}": found.bleu, f"chrf{suffix}": found.chrf}
+                figures |= dataclasses.asdict(comparison.rates)
+            if not references or criterion == "round_trip":
+                criterion, figures = "round_trip", self._round_trip(translator, direction) | figures
+            if criterion in figures:
+                scores.append(figures[criterion])
+            values |= {f"{VALID}/{pair}/{name}": value for name, value in figures.items()}
+        return statistics.fmean(scores) if scores else None, values
+
+    def loss(self, params: Params, rounds: Rounds, steps: Steps) -> tuple[float | None, Values]:
+        """For a stage that translates nothing: minus its loss on `valid`, if there is one."""
+        values, task = {}, self._task
+        for number, objective in enumerate(rounds.stage.objectives):
+            corpus = dataclasses.replace(objective.text, name=VALID, max_lines=0)
+            others = [
+                code for code in task.languages if code != task.languages[corpus.languages[0]]
+            ]
+            first = task.languages[corpus.languages[0]]
+            if corpus.glossed or not any(task.has_parallel(VALID, first, code) for code in others):
+                continue
+            lines = spread(
+                [sides for sides in corpus.read(task) if all(sides)], self._settings.lines
+            )
+            sample = tuple(map(self._prepared.assets.tokenizer.encode, zip(*lines, strict=True)))
+            rng = np.random.default_rng(0)  # The same masks and noise each time.
+            if not lines or not len(
+                examples := rounds.fitting(objective.examples(sample, rounds.tools(rng)))
+            ):
+                continue
+            rows = rounds.plan.rows
+            batch = rounds.pack(examples, objective.masked, rows, rng)
+            tallies = [
+                steps.tally(
+                    params, jax.tree.map(operator.itemgetter(slice(start, start + rows)), batch)
+                )
+                for start in range(0, len(batch.weights), rows)
+            ]
+            loss, tokens = np.sum(jax.device_get(tallies), axis=(0, 2))
+            values[f"{VALID}/{number}-{type(objective).__name__}/loss"] = float(
+                loss / max(tokens, 1)
+            )
+        if not values:
+            return None, values
+        logger.info("valid loss: %s", ", ".join(f"{loss:.3f}" for loss in values.values()))
+        return -statistics.fmean(values.values()), values
+
+    def _references(self, direction: Direction) -> References | None:
+        assets, settings = self._prepared.assets, self._settings
+        if not self._task.has_parallel(VALID, *(assets.languages[v.language] for v in direction)):
+            return None
+        return References.read(
+            self._task, VALID, direction, assets, settings.chrf_beta, settings.lines
+        )
+
+    def _round_trip(self, translator: Translator, direction: Direction) -> Values:
+        assets = translator.assets
+        source, target = (view.language for view in direction)
+        codes = translator.codes(direction)
+        back: Translate
+        if codes[::-1] in map(translator.codes, translator.card.directions):
+            back = functools.partial(translator.translate, source=codes[1], target=codes[0], beam=1)
+        elif assets.has_lexicon(target, source):
+            back = assets.glosser(target).translate
+        else:
+            return {}
+        if not (lines := self._training_lines(source)):
+            return {}
+        there = functools.partial(translator.translate, source=codes[0], target=codes[1], beam=1)
+        trip = round_trip(
+            lines, codes[0], there, back, assets.counts(source), assets.counts(target)
+        )
+        head = f"round trip from {codes[0]}: {trip.score:.1f}"
+        logger.info("\n  ".join([head, trip.rates.summary(), *trip.rates.warnings()]))
+        return {"round_trip": trip.score, **dataclasses.asdict(trip.rates)}
+
+    def _training_lines(self, language: int) -> list[str]:
+        for corpus, store in self._prepared.stores.items():
+            if language in corpus.languages:
+                side = store[corpus.languages.index(language)]
+                sentences = side.take(np.array(spread(range(len(side)), self._settings.lines)))
+                whole = np.flatnonzero(sentences.count(is_slot(sentences.values)) == 0)
+                return self._prepared.assets.tokenizer.decode(sentences.take(whole))
+        return []
