@@ -19,7 +19,7 @@ class Architecture:
 
     @property
     def prenorm(self) -> bool:
-        """Pre-norm, ReLU and one embedding table, as against XLM's post-norm, GELU and two."""
+        """Pre-norm, ReLU, no biases and one embedding table; or XLM's post-norm and GELU."""
         return self.layout == "prenorm"
 
     @property

@@ -33,7 +33,8 @@ class Layer(nn.Module):
     def dense(self, features: int) -> nn.Dense:
         # Uniform within ±1/√fan_in, as in XLM.
         init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-        return nn.Dense(features, dtype=self.dtype, kernel_init=init)
+        biased = not self.architecture.prenorm
+        return nn.Dense(features, use_bias=biased, dtype=self.dtype, kernel_init=init)
 
     @nn.nowrap
     def layer_norm(self) -> nn.LayerNorm:
@@ -59,16 +60,13 @@ class Attention(Layer):
             "rhqd,rhkd->rhqk", queries, memory.keys, preferred_element_type=jnp.float32
         )
         # A finite fill keeps rows of nothing but padding free of NaNs.
-        weights = softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
+        weights = jax.nn.softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
         weights = dropout.attention(weights, self.path)
         mixed = jnp.einsum("rhqk,rhkd->rhqd", weights, memory.values)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
 
     def _split_heads(self, x: Activations) -> Float[Array, "rows heads length head_width"]:
         return x.reshape(*x.shape[:2], self.architecture.heads, -1).swapaxes(1, 2)
-
-
-softmax = jax.nn.softmax
 
 
 class Block(Layer):

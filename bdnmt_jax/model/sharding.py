@@ -29,3 +29,12 @@ class Placement:
 
         sharding = NamedSharding(self.mesh, PartitionSpec(*[None] * axis, "data"))
         return cast(Tree, jax.device_put(jax.tree.map(pad, arrays), sharding))
+
+    def share_out(self, x: jax.Array) -> jax.Array:
+        """Inside a compiled function, gives each device a part of the first axis."""
+        sharding = NamedSharding(self.mesh, PartitionSpec("data"))
+        return cast(jax.Array, jax.lax.with_sharding_constraint(x, sharding))
+
+    def gather(self, x: jax.Array) -> jax.Array:
+        """Inside a compiled function, gives each device all of an array."""
+        return cast(jax.Array, jax.lax.with_sharding_constraint(x, self.replicated))

@@ -26,7 +26,8 @@ class Embedding(Layer):
         self.tokens = self.param("tokens", normal, (architecture.vocabulary_size, width))
         self.positions = self.param("positions", positions, (architecture.max_positions, width))
         self.tags = self.param("tags", normal, (architecture.tags, width))
-        self.bias = self.param("bias", nn.initializers.zeros, (architecture.vocabulary_size,))
+        if not architecture.prenorm:
+            self.bias = self.param("bias", nn.initializers.zeros, (architecture.vocabulary_size,))
 
     def __call__(self, tokens: Ids, positions: Ids, tags: Ids) -> Activations:
         x = self.tokens[tokens] + self.positions[positions] + self.tags[tags]
@@ -35,7 +36,8 @@ class Embedding(Layer):
 
     def logits(self, x: Activations) -> Logits:
         table = self.tokens.astype(self.dtype)
-        return jnp.einsum("rlw,vw->rlv", x, table, preferred_element_type=jnp.float32) + self.bias
+        logits = jnp.einsum("rlw,vw->rlv", x, table, preferred_element_type=jnp.float32)
+        return logits if self.architecture.prenorm else logits + self.bias
 
 
 class Stack(Layer):

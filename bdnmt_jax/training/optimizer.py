@@ -1,36 +1,71 @@
 """The optimiser, and the schedules that the host evaluates for it."""
 
+import collections
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.typing import DTypeLike
 from ml_collections import ConfigDict
 
 from bdnmt_jax.config import Schedule
+from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params
 
+# Coefficients of the Newton-Schulz iteration, and its steps (Jordan et al. 2024).
+_NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
+_NEWTON_SCHULZ_STEPS = 5
 
-def make_optimizer(settings: ConfigDict) -> optax.GradientTransformation:
+
+def make_optimizer(
+    settings: ConfigDict, placement: Placement, dtype: DTypeLike
+) -> optax.GradientTransformation:
     """Updates for a learning rate of 1. The step scales them, so one compilation serves any."""
-    if settings.name == "adamw":
-        update = optax.adamw(1.0, b2=settings.beta2, weight_decay=settings.weight_decay)
-    else:
-        update = optax.contrib.muon(
-            1.0,
-            weight_decay=settings.weight_decay,
-            adam_b2=settings.beta2,
-            muon_weight_dimension_numbers=_block_matrices,
-            consistent_rms=0.2,  # The size of AdamW's updates, so that one rate suits both.
+    direction = optax.scale_by_adam(b2=settings.beta2)
+    decayed = None
+    if settings.name == "muon":
+        muon = optax.chain(
+            optax.trace(0.95, nesterov=True),
+            optax.stateless(lambda updates, _: _orthogonalise(updates, placement, dtype)),
         )
-    return optax.chain(optax.clip_by_global_norm(settings.clip_norm), update)
-
-
-def _block_matrices(params: Params) -> Any:
-    matrix = optax.contrib.MuonDimensionNumbers()
-    return jax.tree.map_with_path(
-        lambda path, _: matrix if path[-1].key == "kernel" else None, params
+        direction = optax.partition({True: muon, False: direction}, _is_block_matrix)
+        decayed = _is_block_matrix
+    return optax.chain(
+        optax.clip_by_global_norm(settings.clip_norm),
+        direction,
+        optax.add_decayed_weights(settings.weight_decay, decayed),
+        optax.scale(-1.0),
     )
+
+
+def _is_block_matrix(params: Params) -> Any:
+    return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)
+
+
+def _orthogonalise(updates: Any, placement: Placement, dtype: DTypeLike) -> Any:
+    """Muon's step. Optax's takes one matrix at a time, and repeats the work on every device.
+
+    Here the matrices of one shape make one batch, which the devices share.
+    """
+    matrices, tree = jax.tree.flatten(updates)
+    groups = collections.defaultdict(list)
+    for index, matrix in enumerate(matrices):
+        groups[tuple(sorted(matrix.shape))].append(index)
+    for shape, indices in groups.items():
+        wide = [matrices[i] if matrices[i].shape == shape else matrices[i].T for i in indices]
+        x = placement.share_out(jnp.stack(wide))
+        x = (x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)).astype(dtype)
+        a, b, c = _NEWTON_SCHULZ
+        for _ in range(_NEWTON_SCHULZ_STEPS):
+            gram = x @ x.mT
+            x = a * x + (b * gram + c * gram @ gram) @ x
+        # Scaled to the size of AdamW's updates, so that one learning rate suits both.
+        x = placement.gather(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
+        for index, matrix in zip(indices, x, strict=True):
+            matrices[index] = matrix if matrices[index].shape == shape else matrix.T
+    return tree.unflatten(matrices)
 
 
 def value_at(schedule: Schedule, progress: float | np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ class Steps:
 
     def __init__(self, model: Transformer, placement: Placement, config: ConfigDict) -> None:
         self.model, self.placement = model, placement
-        self._optimizer = make_optimizer(config.optimizer)
+        self._optimizer = make_optimizer(config.optimizer, placement, model.dtype)
         self._dropout_rates = config.model.dropout, config.model.attention_dropout
         self._label_smoothing = config.optimizer.label_smoothing
         self._update = jax.jit(self._step, donate_argnums=0, out_shardings=placement.replicated)

@@ -1,0 +1,1 @@
+"""Speed comparisons. Each module is a script: see docs/results.md."""

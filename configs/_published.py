@@ -1,0 +1,43 @@
+"""What the published recipes share: XLM's model and schedule, scaled to a small corpus."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from bdnmt_jax.config import base_config, stage
+from bdnmt_jax.data.noise import Noise
+from bdnmt_jax.data.views import View
+from bdnmt_jax.training.objectives import MLM, BackTranslation, Denoising, Objective
+
+
+def xlm_config() -> ConfigDict:
+    config = base_config()
+    config.model.layout = "xlm"
+    config.optimizer.update(name="adamw", weight_decay=0.0, clip_norm=5.0, label_smoothing=0.0)
+    config.lexicon.update(anchors="most_frequent", slots="none")
+    return config
+
+
+def pretraining(name: str, views: Sequence[View]) -> ConfigDict:
+    objectives = [MLM(view, stream=True) for view in views]
+    return _stage(name, objectives, time_share=0.27, learning_rate=1.5e-3, decay=1.0, evaluations=1)
+
+
+def translation(name: str, objectives: Sequence[Objective], time_share: float) -> ConfigDict:
+    return _stage(name, objectives, time_share=time_share, learning_rate=1.5e-3)
+
+
+def denoising(*views: View) -> list[Objective]:
+    """Fades out as back-translation takes over."""
+    noise = Noise(shuffle=3, drop=0.1, blank=0.1, whole_words=False)
+    fade = (0.0, 1.0), (0.33, 0.1), (1.0, 0.0)
+    return [Denoising(view, noise, weight=fade) for view in views]
+
+
+def back_translation(first: View, second: View) -> list[Objective]:
+    return [BackTranslation(first, second), BackTranslation(second, first)]
+
+
+def _stage(name: str, objectives: Sequence[Objective], **settings: Any) -> ConfigDict:
+    return stage(name, objectives, passes=100, warmup=200, mix=False, **settings)

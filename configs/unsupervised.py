@@ -1,0 +1,21 @@
+"""Unsupervised translation as in XLM (Lample and Conneau 2019): no dictionary, no parallel text.
+
+    bdnmt train --config=unsupervised --config.data.dir=TASK --config.minutes=10
+
+A dictionary in the task folder serves only the baselines. Scores are in docs/results.md.
+"""
+
+from bdnmt_jax.configs import _published as xlm
+from ml_collections import ConfigDict
+
+from bdnmt_jax.data.views import plain
+
+
+def get_config() -> ConfigDict:
+    config = xlm.xlm_config()
+    views = plain(0), plain(1)
+    config.stages = (
+        xlm.pretraining("mlm", views),
+        xlm.translation("bt", xlm.back_translation(*views) + xlm.denoising(*views), 0.73),
+    )
+    return config

@@ -1,0 +1,146 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+import tiny
+
+from bdnmt_jax.config import base_config, stage
+from bdnmt_jax.data.batches import MaskedBatch
+from bdnmt_jax.model.dropout import Dropout
+from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.training.optimizer import learning_rate, make_optimizer
+from bdnmt_jax.training.steps import Steps, summed_loss
+from bdnmt_jax.training.warm_start import copy_encoder
+
+SOURCE, TARGET = tiny.sentences(20, seed=1), tiny.sentences(20, seed=2)
+compiled_loss = jax.jit(summed_loss, static_argnums=0)
+
+
+def loss(*arguments, **options):
+    return jax.device_get(compiled_loss(*arguments, **options))
+
+
+def assert_close(first, second, tolerance=1e-5):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=tolerance), first, second)
+
+
+def make_steps(dropout=0.0, devices=None):
+    model, params = tiny.model_and_params(layers=1)
+    config = base_config()
+    config.model.update(dropout=dropout, attention_dropout=dropout)
+    return Steps(model, Placement(devices), config), params
+
+
+def train(steps, params, batches, updates=1):
+    state = steps.start(jax.device_put(params, steps.placement.replicated))
+    for seed in range(updates):
+        state, tally, finite = steps.update(state, batches, 1e-3, seed)
+    return jax.device_get((state, tally, finite))
+
+
+@pytest.fixture(scope="module")
+def steps_and_params():
+    return make_steps()
+
+
+@pytest.mark.parametrize("layout", tiny.LAYOUTS)
+def test_packed_loss_equals_unpacked(layout):
+    model, params = tiny.model_and_params(layout)
+    alone = [tiny.batch(SOURCE.take(i), TARGET.take(i), 8, 1) for i in np.arange(20)[:, None]]
+    packed, tally = loss(model, params, tiny.batch(SOURCE, TARGET))
+    assert packed == pytest.approx(sum(loss(model, params, one)[0] for one in alone), rel=1e-5)
+    assert tally.tokens.tolist() == [0, 0, len(TARGET.values) + 20, 0]
+
+
+def test_the_loss_equals_optax_smoothed_cross_entropy():
+    model, params = tiny.model_and_params()
+    batch = tiny.batch(SOURCE, TARGET)
+    logits = jax.jit(model.apply)({"params": params}, batch)
+    labels = optax.smooth_labels(jax.nn.one_hot(batch.labels, 20), 0.1)
+    expected = float((optax.softmax_cross_entropy(logits, labels) * batch.weights).sum())
+    assert loss(model, params, batch, label_smoothing=0.1)[0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_accumulating_equals_one_large_batch(steps_and_params):
+    batch = tiny.batch(SOURCE, TARGET)
+    whole = train(*steps_and_params, tiny.stacked(batch))
+    assert_close(train(*steps_and_params, tiny.stacked(batch, 4)), whole, 1e-4)
+
+
+def test_a_non_finite_update_changes_nothing(steps_and_params):
+    steps, params = steps_and_params
+    batch = tiny.batch(SOURCE, TARGET)
+    broken = batch._replace(weights=batch.weights * np.float32("nan"))
+    state, _, finite = train(steps, params, tiny.stacked(broken))
+    assert not finite
+    assert_close(state, jax.device_get(steps.start(params)), 0)
+
+
+def test_bfloat16_is_finite_on_padding_and_close_to_float32():
+    model, params = tiny.model_and_params(layers=1)
+    half = model.clone(dtype=jnp.bfloat16)
+    batch = tiny.batch(SOURCE, TARGET, rows=16)
+    assert not batch.source.segments.any(axis=1).all()
+    assert loss(half, params, batch)[0] == pytest.approx(loss(model, params, batch)[0], rel=0.02)
+    nothing = MaskedBatch(batch.source, *np.zeros((2, 16, 3), np.int32), np.zeros((16, 3)))
+    grads = jax.jit(jax.grad(lambda p: summed_loss(half, p, nothing)[0]))(params)
+    assert all(x.dtype == jnp.float32 and not x.any() for x in jax.tree.leaves(grads))
+
+
+def compare_devices():
+    """Run by the next test, in a process with eight devices."""
+    batches = tiny.stacked(tiny.batch(SOURCE, TARGET, rows=12))  # Rows that need padding.
+    one, eight = (train(*make_steps(0.1, jax.devices()[:n]), batches, 3) for n in (1, 8))
+    assert jax.device_count() == 8
+    assert_close(one, eight, 1e-3)
+    assert_close(one[0].params, eight[0].params, 2e-5)
+
+
+def test_eight_devices_equal_one():
+    command = [sys.executable, "-c", "import test_steps; test_steps.compare_devices()"]
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
+    result = subprocess.run(
+        command, cwd=Path(__file__).parent, env=environment, capture_output=True
+    )
+    assert result.returncode == 0, result.stderr.decode()
+
+
+def test_muon_equals_that_of_optax():
+    rng = np.random.default_rng(0)
+    shapes = {"a": (8, 24), "b": (24, 8), "c": (8, 8)}
+    grads = {k: {"kernel": rng.normal(0, 0.01, s).astype(np.float32)} for k, s in shapes.items()}
+    settings = base_config().optimizer
+    ours = make_optimizer(settings, Placement(), jnp.float32)
+    theirs = optax.contrib.muon(1.0, weight_decay=settings.weight_decay, consistent_rms=0.2)
+    updates = [jax.jit(tx.update)(grads, tx.init(grads), grads)[0] for tx in (ours, theirs)]
+    assert_close(*updates, 1e-4)
+
+
+def test_dropout_keeps_the_mean_and_masks_are_independent():
+    ones = jnp.ones((400, 256))
+    masks = [Dropout(seed, 0.25).activations(ones, [site]) for seed in (0, 1) for site in "ab"]
+    masks = np.array([*masks, jnp.roll(masks[0], 1, 0), jnp.roll(masks[0], 1, 1)]).reshape(6, -1)
+    np.testing.assert_allclose(masks.mean(axis=1), 1, atol=0.01)
+    np.testing.assert_allclose(np.corrcoef(masks), np.eye(6), atol=0.015)
+
+
+def test_learning_rate_schedules():
+    linear = stage("a", [], passes=1, learning_rate=2.0, warmup=4)
+    assert [learning_rate(linear, *at) for at in [(0, 0), (3, 0), (9, 0.75)]] == [0.5, 2.0, 0.5]
+    linear.decay = "inverse_sqrt"
+    assert [learning_rate(linear, update, 0.5) for update in (1, 3, 15)] == [1.0, 2.0, 1.0]
+
+
+def test_an_encoder_starts_both_stacks():
+    _, params = tiny.model_and_params("xlm")
+    copied = copy_encoder(params)
+    assert_close(copied["decoder_embedding"], params["embedding"], 0)
+    for name, weights in copied["decoder"]["blocks_1"].items():
+        stack = "decoder" if name.startswith("cross") else "encoder"
+        assert_close(weights, params[stack]["blocks_1"][name], 0)
