@@ -3,22 +3,23 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from bdnmt_jax.lexicon.language import Language, parts
-from bdnmt_jax.lexicon.language_model import BOUNDARY, LanguageModel
-from bdnmt_jax.lexicon.lemmas import Lemmatiser
+from bdnmt_jax.lexicon.gloss.language import Language
+from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
+from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps, parts, search
+from bdnmt_jax.lexicon.gloss.spelling import SENTENCE_ENDS, capitalise, fold, is_number
+from bdnmt_jax.lexicon.gloss.vocabulary import MAX_PHRASE, UNKNOWN
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.lexicon.search import COPY, PhraseTable, search
-from bdnmt_jax.lexicon.spelling import Spelling, fold, is_number, splitter, tokenise
-from bdnmt_jax.lexicon.vocabulary import EMPTY, UNKNOWN, Vocabulary
-from bdnmt_jax.text.words import SLOTS, copy_case
+from bdnmt_jax.text.words import copy_case
 
 BATCH_LINES = 10_000
+BEAM = 10
+MARGIN = 9.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Glosser:
 
     source: Language
     target: Language
+    model: LanguageModel  # Of the target language.
     table: PhraseTable
     dictionary: Lexicon  # As the user gave it, for words that the table lacks.
     fitted: Lexicon  # The probabilities of the translations that the dictionary backs.
@@ -43,24 +45,26 @@ class Glosser:
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         """Translates raw text. Numbers, slots and unknown words are copied."""
-        batches = (
-            lines[start : start + BATCH_LINES] for start in range(0, len(lines), BATCH_LINES)
-        )
-        return [line for batch in batches for line in self._translate_batch(batch)]
+        return [
+            line
+            for start in range(0, len(lines), BATCH_LINES)
+            for line in self._translate_batch(lines[start : start + BATCH_LINES])
+        ]
 
     def lookup(self, word: str) -> str:
         """The best translation of a word out of context, or the word itself."""
-        folded = fold(word)
         if is_number(word) or not any(map(str.isalpha, word)):
             return word
-        options = self.dictionary.translations(folded)
-        if word[0].isupper() and folded in map(fold, options) and folded not in self.fitted.entries:
-            return word  # A name, probably.
-        options = self.fitted.translations(folded)[:1] or options
-        if not options and word.islower():
-            options = self.dictionary.translations(self.source.lemmatiser(folded))
+        folded = fold(word)
+        options = self.dictionary.translations(word) or self.dictionary.translations(folded)
+        if word[0].isupper():
+            # It may be a name, so it takes an entry of its own to change it.
+            if not options or folded in map(fold, options):
+                return word
+        elif not options:
+            options = self.dictionary.translations(self.source.lemmatise(folded))
         best = max(
-            options,
+            self.fitted.translations(folded)[:1] or options,
             key=lambda option: (self.target.counts.get(option.lower(), 0), fold(option) != folded),
             default=word,
         )
@@ -73,79 +77,92 @@ class Glosser:
 
     def target_log_probability(self, lines: Sequence[str]) -> float:
         """The mean log-probability of the tokens and line ends, as target-language text."""
-        words = self.target.vocabulary.encode(tokenise(line, self.target.split) for line in lines)
-        return float(self.target.model.score(words).mean()) if lines else 0.0
+        words = self.target.vocabulary.encode(map(self.target.tokenise, lines))
+        return float(self.model.score(words).mean()) if len(words) else 0.0
 
     def save(self, folder: Path) -> None:
+        """Writes one JSON file and two NumPy archives."""
         folder.mkdir(parents=True, exist_ok=True)
-        record: dict[str, Any] = {
+        record = {
+            "source": self.source.to_json(),
+            "target": self.target.to_json(),
             "dictionary": self.dictionary.entries,
             "fitted": self.fitted.entries,
         }
-        for name, language in ("source", self.source), ("target", self.target):
-            record[name] = {
-                "code": language.lemmatiser.language,
-                "endings": language.lemmatiser.endings,
-                "compounds": [word for word in language.lemmatiser.headwords if "-" in word],
-                "counts": language.counts,
-                "words": language.vocabulary.words,
-                "spelling": vars(language.spelling),
-            }
         (folder / "gloss.json").write_text(json.dumps(record, ensure_ascii=False), "utf-8")
         np.savez(folder / "phrases.npz", **vars(self.table))
-        np.savez(folder / "language_model.npz", **vars(self.target.model))
+        np.savez(folder / "language_model.npz", **vars(self.model))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads what `save` wrote."""
         record = json.loads((folder / "gloss.json").read_text("utf-8"))
-        with np.load(folder / "phrases.npz") as arrays:
-            table = PhraseTable(**arrays)
-        with np.load(folder / "language_model.npz") as arrays:
-            model = LanguageModel(**arrays)
-        source, target = (
-            Language(
-                side["counts"],
-                splitter(frozenset(side["compounds"])),
-                Vocabulary(side["words"]),
-                Spelling(**side["spelling"]),
-                Lemmatiser(side["code"], record["dictionary"], side["endings"]),
-                model,
+        with (
+            np.load(folder / "phrases.npz") as table,
+            np.load(folder / "language_model.npz") as model,
+        ):
+            return cls(
+                Language.from_json(record["source"], record["dictionary"]),
+                Language.from_json(record["target"], headwords=()),
+                LanguageModel(**model),
+                PhraseTable(**table),
+                Lexicon(record["dictionary"]),
+                Lexicon(record["fitted"]),
             )
-            for side in (record["source"], record["target"])
-        )
-        return cls(source, target, table, Lexicon(record["dictionary"]), Lexicon(record["fitted"]))
 
-    def _translate_batch(self, lines: Sequence[str]) -> list[str]:
-        cut_lines = [parts(tokenise(line, self.source.split)) for line in lines]
+    def _translate_batch(self, lines: Sequence[str]) -> Iterator[str]:
+        cut_lines = [parts(self._join_unseen_phrases(self.source.tokenise(line))) for line in lines]
         pieces = list(itertools.chain.from_iterable(cut_lines))
         words = self.source.vocabulary.encode(pieces)
         tokens = [token for piece in pieces for token in (*piece, "")]
         copies = np.full(len(words), BOUNDARY)
-        for index in np.flatnonzero(~np.isin(words, self.table.sources) & (words != BOUNDARY)):
-            tokens[index] = self.lookup(tokens[index])
-            copies[index] = self.target.vocabulary.id(tokens[index])
-        steps = search(self.table, self.target.model, words, copies)
+        for index in np.flatnonzero(~self.table.translates(words) & (words != BOUNDARY)):
+            copies[index] = self.target.vocabulary.id(self.lookup(tokens[index]))
+        steps = search(self.table, self.model, words, copies, BEAM, MARGIN)
+        outputs = self._write(tokens, steps)
+        for line, cut in zip(lines, cut_lines, strict=True):
+            text = self.target.spelling.join([token for _ in cut for token in next(outputs)])
+            first_letter = next(filter(str.isalnum, line), "")
+            yield capitalise(text) if first_letter.isupper() else text
 
-        cases = self.target.spelling.cases
-        texts = {
-            row: [
-                cases.get(word, word)
-                for word in self.target.vocabulary.text(int(self.table.targets[row]))
-            ]
-            for row in np.unique(steps.rows[steps.rows != COPY]).tolist()
-        }
-        outputs: list[list[str]] = [[]]
-        for start, row in zip(steps.starts.tolist(), steps.rows.tolist(), strict=True):
-            if row != COPY:
-                outputs[-1] += texts[row]
-            elif tokens[start]:
-                outputs[-1].append(tokens[start])
+    def _join_unseen_phrases(self, tokens):
+        return tokens
+
+    def _write(self, tokens: list[str], steps: Steps) -> Iterator[list[str]]:
+        """Yields the target tokens of each searched line. An empty source token ends one."""
+        targets = np.where(steps.rows == COPY, UNKNOWN, self.table.phrases(steps.rows)[1])
+        texts = {target: self.target.write(target) for target in np.unique(targets).tolist()}
+        inserted = self.table.phrases(steps.rows)[0] == 0
+        output: list[str] = []
+        for start, target, new in zip(
+            steps.starts.tolist(), targets.tolist(), inserted.tolist(), strict=True
+        ):
+            token = tokens[start]
+            if target != UNKNOWN:
+                text = texts[target]
+                if text and not new and not token.islower() and self._stands_out(tokens, start):
+                    text = [copy_case(token, text[0]), *text[1:]]
+            elif token:
+                text = [self.lookup(token)]
             else:
-                outputs.append([])
-        done = iter(outputs)
-        joined = (
-            self.target.spelling.join([t for _ in cut for t in next(done)]) for cut in cut_lines
-        )
-        return [
-            copy_case(line.lstrip()[:1], text) for line, text in zip(lines, joined, strict=True)
-        ]
+                yield output
+                output = []
+                continue
+            if text and output and output[-1] in SENTENCE_ENDS and _opens_sentence(tokens, start):
+                text = [capitalise(text[0]), *text[1:]]
+            output += text
+
+    def _stands_out(self, tokens: list[str], index: int) -> bool:
+        """Whether a token has capitals that neither the word nor its place explains."""
+        token, before = tokens[index], tokens[index - 1]
+        opens = not before or before in SENTENCE_ENDS
+        shouted = len(token) > 1 and token.isupper()
+        return self.source.is_common(fold(token)) and (shouted or not opens)
+
+
+def _opens_sentence(tokens: list[str], index: int) -> bool:
+    """Whether a token is among the first few after a full stop and a capital."""
+    return any(
+        tokens[place - 1] in SENTENCE_ENDS and tokens[place][:1].isupper()
+        for place in range(max(index - MAX_PHRASE, 1), index + 1)
+    )

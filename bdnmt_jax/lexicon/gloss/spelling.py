@@ -3,7 +3,8 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Container, Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import regex
@@ -15,11 +16,12 @@ _LETTERS = f"{WORD_CHARACTER}+"
 _PIECE = regex.compile(
     rf"\w+://\S*[\w/]|{_LETTERS}(?:(?:[-.@_'’]|(?<=\d)[,:/](?=\d)){_LETTERS})*|\S"
 )
-_ELISION = regex.compile(rf"({_LETTERS})(['’])({_LETTERS})")
+_HYPHEN = regex.compile("(-)")
+_APOSTROPHE = regex.compile("(['’])")
 _WORD_EDGE = regex.compile(f"{WORD_CHARACTER}|[{SLOTS}]")
 _DIGIT = regex.compile(r"\d")
 
-Splitter = Callable[[str], tuple[str, ...]]
+SENTENCE_ENDS = frozenset(".!?")
 
 
 def is_number(token: str) -> bool:
@@ -36,33 +38,52 @@ def fold(token: str) -> str:
     return token.lower().replace("’", "'")
 
 
-def splitter(headwords: Container[str]) -> Splitter:
-    """A cached function from text without spaces to tokens. Headwords keep their hyphens."""
+def strip_accents(word: str) -> str:
+    letters = unicodedata.normalize("NFD", word)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
-    def split_piece(piece: str) -> list[str]:
-        if "://" in piece:
-            return [piece]
-        if match := _ELISION.search(piece):
-            # The apostrophe goes with the shorter side: `l'` `eau`, but `man` `'s`.
-            left, right = piece[: match.start(2)], piece[match.end(2) :]
-            if len(match[1]) <= len(match[3]) and not match.start():
-                return [left + match[2], *split_piece(right)]
-            return [*split_piece(left), match[2] + match[3], *split(piece[match.end() :])]
-        if "-" not in piece or fold(piece) in headwords or is_number(piece):
-            return [piece]
-        return [part for part in regex.split("(-)", piece) if part]
 
-    @functools.lru_cache(maxsize=1 << 18)
-    def split(chunk: str) -> tuple[str, ...]:
+def capitalise(text: str) -> str:
+    """Raises the first letter, unless a digit or a slot comes before it."""
+    first = _WORD_EDGE.search(text)
+    return text[: first.start()] + first[0].title() + text[first.end() :] if first else text
+
+
+class Tokeniser:
+    """Splits a line. Hyphens are tokens, except within the given compounds and numbers."""
+
+    def __init__(self, compounds: Iterable[str]) -> None:
+        self.compounds = frozenset(compounds)
+        self.split_chunk = functools.lru_cache(maxsize=1 << 18)(self._split_chunk)
+
+    def __call__(self, line: str) -> list[str]:
+        return [token for chunk in line.split() for token in self.split_chunk(chunk)]
+
+    def _split_chunk(self, chunk: str) -> list[str]:
+        """The tokens of text without spaces."""
         if chunk.isalpha():
-            return (chunk,)
-        return tuple(token for piece in _PIECE.findall(chunk) for token in split_piece(piece))
+            return [chunk]
+        tokens = []
+        for piece in _PIECE.findall(chunk):
+            if "://" in piece or is_number(piece) or fold(piece) in self.compounds:
+                tokens.append(piece)
+                continue
+            for part in filter(None, _HYPHEN.split(piece)):
+                tokens += _split_elisions(part)
+        return tokens
 
-    return split
 
-
-def tokenise(line: str, split: Splitter) -> list[str]:
-    return [token for chunk in line.split() for token in split(chunk)]
+def _split_elisions(word: str) -> list[str]:
+    """An apostrophe goes with the shorter side: `l'` `eau`, but `man` `'s`."""
+    pieces = _APOSTROPHE.split(word)
+    tokens = pieces[:1]
+    for apostrophe, piece in zip(pieces[1::2], pieces[2::2], strict=True):
+        if len(tokens[-1]) <= len(piece):
+            tokens[-1] += apostrophe
+            tokens.append(piece)
+        else:
+            tokens.append(apostrophe + piece)
+    return [token for token in tokens if token]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,17 +96,17 @@ class Spelling:
     touches: dict[str, list[list[bool]]]
 
     @classmethod
-    def fit(cls, lines: Iterable[str], split: Splitter) -> Self:
+    def fit(cls, lines: Iterable[str], tokenise: Tokeniser) -> Self:
         forms: collections.Counter[str] = collections.Counter()
         votes: dict[str, list[list[int]]] = {}
         for line in lines:
-            chunks = [split(chunk) for chunk in line.split()]
+            chunks = [tokenise.split_chunk(chunk) for chunk in line.split()]
             tokens = [token for chunk in chunks for token in chunk]
             # A capital after a mark or at the start says nothing about the word.
             forms.update(
                 token
-                for before, token in zip(["."] + tokens, tokens, strict=False)
-                if before not in '.!?:"' or token.islower()
+                for before, token in zip([".", *tokens], tokens, strict=False)
+                if token.islower() or is_word(before) or before[:-1].isalpha() or before in ",-"
             )
             touching = [index > 0 for chunk in chunks for index in range(len(chunk))]
             uses: dict[str, int] = {}
@@ -101,7 +122,10 @@ class Spelling:
         return cls(
             {word: form for word, form in usual.items() if word != form},
             {
-                mark: [[vote > 0 for vote in odd], [(b or a) > 0 for a, b in zip(odd, even)]]
+                mark: [
+                    [vote > 0 for vote in odd],
+                    [(vote or other) > 0 for vote, other in zip(even, odd, strict=True)],
+                ]
                 for mark, (odd, even) in votes.items()
             },
         )

@@ -4,13 +4,12 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, UInt64
+from jaxtyping import Bool, Float, Int, UInt64
 
-from bdnmt_jax.lexicon.language_model import BOUNDARY, LanguageModel
-from bdnmt_jax.lexicon.vocabulary import EMPTY, MAX_PHRASE, lengths, ngrams, unpack
+from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
+from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, lengths, ngrams, unpack
 
-BEAM = 6
-MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
+MAX_TOKENS = 100  # A longer line is translated in parts.
 MAX_JUMP = 3
 JUMP_FLOOR = -7.0
 BATCH_TOKENS = 16_000
@@ -32,6 +31,17 @@ class PhraseTable:
     # Translating word b before an earlier word a scores waits[a] + leads[b].
     waits: Float[np.ndarray, " words"]
     leads: Float[np.ndarray, " words"]
+
+    def translates(self, words: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+        """Whether each word has a row of its own."""
+        return np.isin(words.astype(np.uint64), self.sources)
+
+    def phrases(
+        self, rows: Int[np.ndarray, " n"]
+    ) -> tuple[UInt64[np.ndarray, " n"], UInt64[np.ndarray, " n"]]:
+        """The source and target of each row. Both are EMPTY for COPY, which is the last index."""
+        empty = np.uint64(EMPTY)
+        return np.append(self.sources, empty)[rows], np.append(self.targets, empty)[rows]
 
 
 class Steps(NamedTuple):
@@ -69,24 +79,30 @@ class _Beam(NamedTuple):
         return _Beam(*(field.take(index) for field in self))
 
 
+def parts(tokens: list[str]) -> list[list[str]]:
+    """Cuts a line into parts short enough to search. A blank line has none."""
+    return [tokens[start : start + MAX_TOKENS] for start in range(0, len(tokens), MAX_TOKENS)]
+
+
 def search(
     table: PhraseTable,
     model: LanguageModel,
     words: Int[np.ndarray, " tokens"],
     copies: Int[np.ndarray, " tokens"],
-    noise: np.random.Generator | None = None,
+    width: int,
+    margin: float,
 ) -> Steps:
     """The best translation of each line of `words`.
 
     A word with no row is copied, and the language model sees it as its entry in `copies`.
-    `noise` perturbs the scores, to draw a likely translation in place of the best.
+    The beam keeps `width` hypotheses a line, and none more than `margin` below the best.
     """
     ends = np.flatnonzero(words == BOUNDARY) + 1
     cuts = np.unique([0, *ends[np.flatnonzero(np.diff(ends // BATCH_TOKENS))], len(words)])
     starts, rows = [np.zeros(0, int)], [np.zeros(0, int)]
     for low, high in zip(cuts, cuts[1:], strict=False):
-        arcs = _arcs(table, model, words[low:high], copies[low:high], noise)
-        steps = _search_batch(table, model, words[low:high], arcs)
+        arcs = _arcs(table, model, words[low:high], copies[low:high])
+        steps = _search_batch(table, model, words[low:high], arcs, width, margin)
         starts.append(steps.starts + low)
         rows.append(steps.rows)
     return Steps(np.concatenate(starts), np.concatenate(rows))
@@ -105,7 +121,6 @@ def _arcs(
     model: LanguageModel,
     words: Int[np.ndarray, " tokens"],
     copies: Int[np.ndarray, " tokens"],
-    noise: np.random.Generator | None,
 ) -> _Arcs:
     phrases = ngrams(words).T.ravel()
     first = np.searchsorted(table.sources, phrases)
@@ -122,9 +137,6 @@ def _arcs(
         (estimates, table.estimates),
     ):
         field[real] = column[rows[real]]
-    if noise:
-        shake = noise.gumbel(size=len(rows)).astype(np.float32) * NOISE
-        scores, estimates = scores + shake, estimates + shake
     # Scores are relative to each word's best, so that hypotheses which cover different words compare.
     best = np.full(len(words), -np.inf, np.float32)
     np.maximum.at(best, starts[spans == 1], estimates[spans == 1])
@@ -141,12 +153,13 @@ def _arcs(
     )
 
 
-NOISE = 1.0
-SLACK = 0.0
-
-
 def _search_batch(
-    table: PhraseTable, model: LanguageModel, words: Int[np.ndarray, " tokens"], arcs: _Arcs
+    table: PhraseTable,
+    model: LanguageModel,
+    words: Int[np.ndarray, " tokens"],
+    arcs: _Arcs,
+    width: int,
+    margin: float,
 ) -> Steps:
     ends = np.flatnonzero(words == BOUNDARY)
     sizes = np.diff(ends, prepend=-1)
@@ -159,7 +172,7 @@ def _search_batch(
     history: list[_Beam] = []
     finals, total = zeros.copy(), 0
     for covered in range(sizes.max() + 1):
-        beam = _prune(_concatenate(stacks[covered]), BEAM)
+        beam = _prune(_concatenate(stacks[covered]), width, margin)
         stacks[covered].clear()
         history.append(beam)
         numbers = total + np.arange(len(beam.lines))
@@ -168,13 +181,13 @@ def _search_batch(
         finals[beam.lines[done]] = numbers[done]  # They all recombine into one a line.
         beam, numbers = beam.take(np.flatnonzero(~done)), numbers[~done]
 
-        inserted = _prune(_insert(table, model, beam, numbers), BEAM // 2)
+        inserted = _prune(_insert(table, model, beam, numbers, margin), width // 2, margin)
         history.append(inserted)
         numbers = np.concatenate([numbers, total + np.arange(len(inserted.lines))])
         total += len(inserted.lines)
 
         grown, spans = _grow(
-            table, model, words, ends, arcs, _concatenate([beam, inserted]), numbers
+            table, model, words, ends, arcs, _concatenate([beam, inserted]), numbers, margin
         )
         for span in range(1, MAX_PHRASE + 1):
             stacks[covered + span].append(grown.take(np.flatnonzero(spans == span)))
@@ -194,11 +207,11 @@ def _shortfalls(
     return best[lines] - scores
 
 
-def _prune(beam: _Beam, width: int) -> _Beam:
+def _prune(beam: _Beam, width: int, margin: float) -> _Beam:
     """The best few of each line, and only the best of those that have the same future."""
     shortfalls = _shortfalls(beam.lines, beam.scores)
-    kept = np.flatnonzero(shortfalls < MARGIN)
-    kept = kept[np.argsort(beam.lines[kept] * MARGIN + shortfalls[kept])]
+    kept = np.flatnonzero(shortfalls < margin)
+    kept = kept[np.argsort(beam.lines[kept] * margin + shortfalls[kept])]
     futures = (beam.gaps[kept] << 8 | beam.masks[kept]) << 32 | beam.states[kept]
     kept = kept[np.sort(np.unique(futures, return_index=True)[1])]
     lines = beam.lines[kept]
@@ -208,15 +221,19 @@ def _prune(beam: _Beam, width: int) -> _Beam:
 
 
 def _insert(
-    table: PhraseTable, model: LanguageModel, beam: _Beam, numbers: Int[np.ndarray, " n"]
+    table: PhraseTable,
+    model: LanguageModel,
+    beam: _Beam,
+    numbers: Int[np.ndarray, " n"],
+    margin: float,
 ) -> _Beam:
     """Follows hypotheses with each word that may be inserted."""
     count = np.searchsorted(table.sources, np.uint64(EMPTY), side="right")
     shortfalls = _shortfalls(beam.lines, beam.scores)
-    owners, rows = np.nonzero(shortfalls[:, None] - table.scores[:count] < MARGIN - 1)
+    owners, rows = np.nonzero(shortfalls[:, None] - table.scores[:count] < margin - 1)
     gains, states = model.advance(beam.states[owners], table.targets[rows].astype(np.int32))
     gains += table.scores[rows]
-    kept = np.flatnonzero(shortfalls[owners] - gains < MARGIN)
+    kept = np.flatnonzero(shortfalls[owners] - gains < margin)
     old = beam.take(owners[kept])
     return old._replace(
         scores=old.scores + gains[kept],
@@ -235,6 +252,7 @@ def _grow(
     arcs: _Arcs,
     beam: _Beam,
     numbers: Int[np.ndarray, " n"],
+    margin: float,
 ) -> tuple[_Beam, Int[np.ndarray, " m"]]:
     """Translates one more phrase in every promising way. Also returns each phrase's length."""
     jumps = np.arange(MAX_JUMP + 1)[:, None]
@@ -246,17 +264,14 @@ def _grow(
         costs[jump] = ((waits[:jump] + leads[jump]) * free[:jump]).sum(0)
     shortfalls = _shortfalls(beam.lines, beam.scores) - costs
     allowed = (
-        free
-        & (beam.gaps + jumps < ends[beam.lines])
-        & (shortfalls < MARGIN + SLACK)
-        & (costs > JUMP_FLOOR)
+        free & (beam.gaps + jumps < ends[beam.lines]) & (shortfalls < margin) & (costs > JUMP_FLOOR)
     )
     allowed[0] = True
     jump, parent = np.nonzero(allowed)
     start = beam.gaps[parent] + jump
     move, arc = _ranges(arcs.offsets[start], arcs.offsets[start + 1] - arcs.offsets[start])
 
-    promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < MARGIN + SLACK)
+    promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < margin)
     move, arc = move[promising], arc[promising]
     bits = (1 << arcs.spans[arc]) - 1 << jump[move]
     fitting = np.flatnonzero(bits & beam.masks[parent][move] == 0)

@@ -1,0 +1,1 @@
+"""The parts of the dictionary-only translator. `fitting` and `glossing` put them together."""

@@ -1,0 +1,48 @@
+"""Learns which words change places in translation."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps
+from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, lengths
+
+# A word's odds lean on its class's, those on the language's, and those on FIRST_ODDS.
+FIRST_ODDS = 0.1
+LANGUAGE_PRIOR = 100
+CLASS_ODDS_PRIOR = 10
+WORD_PRIOR = 4
+MAX_LOG_ODDS = 0.5
+
+
+def count_swaps(
+    table: PhraseTable, words: Int[np.ndarray, " tokens"], steps: Steps
+) -> Int[np.ndarray, "2 2 words"]:
+    """How often each word, as the first or second of two neighbours, kept or left their order."""
+    sources, targets = table.phrases(steps.rows)
+    copied = steps.rows == COPY
+    spans = np.where(copied, 1, lengths(sources))
+    read = np.repeat(steps.starts - spans.cumsum() + spans, spans) + np.arange(len(words))
+    read = read[np.repeat(copied | (targets != EMPTY), spans)]  # A dropped word has no place.
+    ranks = np.argsort(read)
+    placed, swapped = words[read[ranks]], ranks[:-1] > ranks[1:]
+    return np.array(
+        [
+            [
+                np.bincount(side[chosen], minlength=len(table.waits))
+                for chosen in (~swapped, swapped)
+            ]
+            for side in (placed[:-1], placed[1:])
+        ]
+    )
+
+
+def swap_scores(
+    counts: Float[np.ndarray, "2 2 words"], classes: Int[np.ndarray, " words"]
+) -> Float[np.ndarray, "2 words"]:
+    """The `waits` and `leads` of a table: a pair's two terms add up to its log-odds of a swap."""
+    kept, swapped = counts[0].sum(1)
+    overall = (swapped + LANGUAGE_PRIOR * FIRST_ODDS) / (kept + LANGUAGE_PRIOR)
+    pooled = np.apply_along_axis(lambda row: np.bincount(classes, row)[classes], 2, counts)
+    odds = (pooled[:, 1] + CLASS_ODDS_PRIOR * overall) / (pooled[:, 0] + CLASS_ODDS_PRIOR)
+    odds = (counts[:, 1] + WORD_PRIOR * odds) / (counts[:, 0] + WORD_PRIOR)
+    return np.log(odds / np.sqrt(overall)).clip(max=MAX_LOG_ODDS).astype(np.float32)
