@@ -17,9 +17,8 @@ from bdnmt_jax.lexicon.lexicon import Lexicon
 DRAFT_ROUNDS = (10_000, 10_000)
 FINAL_ROUNDS = (10_000, 10_000, 15_000, 20_000, 30_000, 60_000)
 PHRASE_TOKENS = 200_000
-LOOKUP_SCORE = 0.0
+LOOKUP_SCORE = 3.0  # Offsets some of what the language model charges for an unknown word.
 MIN_PROBABILITY = 0.01  # Of a translation in the fitted lexicon.
-HOOK = None
 
 
 def fit_glossers(

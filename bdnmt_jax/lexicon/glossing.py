@@ -1,6 +1,7 @@
 """Dictionary-only translation: a fitted phrase table, searched under a language model."""
 
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,15 +12,14 @@ import numpy as np
 
 from bdnmt_jax.lexicon.gloss.language import Language
 from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
-from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps, parts, search
+from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
+from bdnmt_jax.lexicon.gloss.search import parts, search
 from bdnmt_jax.lexicon.gloss.spelling import SENTENCE_ENDS, capitalise, fold, is_number
-from bdnmt_jax.lexicon.gloss.vocabulary import MAX_PHRASE, UNKNOWN
+from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, UNKNOWN
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.text.words import copy_case
 
 BATCH_LINES = 10_000
-BEAM = 10
-MARGIN = 9.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Glosser:
         folded = fold(word)
         options = self.dictionary.translations(word) or self.dictionary.translations(folded)
         if word[0].isupper():
-            # It may be a name, so it takes an entry of its own to change it.
-            if not options or folded in map(fold, options):
+            # It may be a name, which the dictionary either lacks or lists unchanged.
+            common = folded in self.source.counts and self.source.is_common(folded)
+            if not options or (folded in map(fold, options) and not common):
                 return word
         elif not options:
             options = self.dictionary.translations(self.source.lemmatise(folded))
@@ -118,46 +119,72 @@ class Glosser:
         copies = np.full(len(words), BOUNDARY)
         for index in np.flatnonzero(~self.table.translates(words) & (words != BOUNDARY)):
             copies[index] = self.target.vocabulary.id(self.lookup(tokens[index]))
-        steps = search(self.table, self.model, words, copies, BEAM, MARGIN)
+        steps = search(self.table, self.model, words, copies)
         outputs = self._write(tokens, steps)
         for line, cut in zip(lines, cut_lines, strict=True):
             text = self.target.spelling.join([token for _ in cut for token in next(outputs)])
             first_letter = next(filter(str.isalnum, line), "")
             yield capitalise(text) if first_letter.isupper() else text
 
-    def _join_unseen_phrases(self, tokens):
-        return tokens
+    @functools.cached_property
+    def _unseen_phrases(self) -> dict[str, list[list[str]]]:
+        """The headwords of several tokens that the table lacks: by first token, longest first."""
+        known = set(self.table.sources.tolist())
+        headwords = (word for word in self.dictionary.entries if not word.isalnum())
+        split = (self.source.tokenise(fold(headword)) for headword in headwords)
+        phrases: dict[str, list[list[str]]] = {}
+        for tokens in sorted(split, key=len, reverse=True):
+            if len(tokens) > 1 and self.source.vocabulary.phrase(tokens) not in known:
+                phrases.setdefault(tokens[0], []).append(tokens)
+        return phrases
+
+    def _join_unseen_phrases(self, tokens: list[str]) -> list[str]:
+        """Makes one token of each, to be looked up whole."""
+        folded = [fold(token) for token in tokens]
+        joined, start = [], 0
+        while start < len(tokens):
+            token, length = tokens[start], 1
+            for phrase in self._unseen_phrases.get(folded[start], ()):
+                if folded[start : start + len(phrase)] == phrase:
+                    text = self.source.spelling.join(tokens[start : start + len(phrase)])
+                    if self.lookup(text) != text:
+                        token, length = text, len(phrase)
+                        break
+            joined.append(token)
+            start += length
+        return joined
 
     def _write(self, tokens: list[str], steps: Steps) -> Iterator[list[str]]:
         """Yields the target tokens of each searched line. An empty source token ends one."""
-        targets = np.where(steps.rows == COPY, UNKNOWN, self.table.phrases(steps.rows)[1])
+        sources, targets = self.table.phrases(steps.rows)
+        targets[steps.rows == COPY] = UNKNOWN
         texts = {target: self.target.write(target) for target in np.unique(targets).tolist()}
-        inserted = self.table.phrases(steps.rows)[0] == 0
         output: list[str] = []
-        for start, target, new in zip(
-            steps.starts.tolist(), targets.tolist(), inserted.tolist(), strict=True
+        for start, source, target in zip(
+            steps.starts.tolist(), sources.tolist(), targets.tolist(), strict=True
         ):
-            token = tokens[start]
-            if target != UNKNOWN:
-                text = texts[target]
-                if text and not new and not token.islower() and self._stands_out(tokens, start):
-                    text = [copy_case(token, text[0]), *text[1:]]
-            elif token:
-                text = [self.lookup(token)]
-            else:
+            if target == UNKNOWN and not tokens[start]:
                 yield output
                 output = []
-                continue
-            if text and output and output[-1] in SENTENCE_ENDS and _opens_sentence(tokens, start):
-                text = [capitalise(text[0]), *text[1:]]
-            output += text
+            elif target != EMPTY:
+                first, *rest = [self.lookup(tokens[start])] if target == UNKNOWN else texts[target]
+                if source != EMPTY and _keeps_capitals(self.source, tokens, start, first):
+                    first = copy_case(tokens[start], first)
+                if output and output[-1] in SENTENCE_ENDS and _opens_sentence(tokens, start):
+                    first = capitalise(first)
+                output += [first, *rest]
 
-    def _stands_out(self, tokens: list[str], index: int) -> bool:
-        """Whether a token has capitals that neither the word nor its place explains."""
-        token, before = tokens[index], tokens[index - 1]
-        opens = not before or before in SENTENCE_ENDS
-        shouted = len(token) > 1 and token.isupper()
-        return self.source.is_common(fold(token)) and (shouted or not opens)
+
+def _keeps_capitals(language: Language, tokens: list[str], index: int, translation: str) -> bool:
+    """Whether a token has capitals that neither its place nor its language's habit explains."""
+    token, before = tokens[index], tokens[index - 1]
+    if token.islower():
+        return False
+    opens = not before or before in SENTENCE_ENDS
+    shouted = len(token) > 1 and token.isupper()
+    return (shouted or not opens) and (
+        language.is_common(fold(token)) or translation == fold(token)
+    )
 
 
 def _opens_sentence(tokens: list[str], index: int) -> bool:

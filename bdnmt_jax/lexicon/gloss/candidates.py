@@ -22,7 +22,6 @@ SAME_SPELLING = 0.1
 COGNATE = 0.03
 UNMATCHED = 0.03
 BOTH_FREQUENT = 0.003
-SYNONYM = 0.0
 
 FREQUENT_WORDS = 40  # Any of these may translate any other, or nothing.
 COGNATE_PREFIX = 4  # Cognates start alike for this many letters,
@@ -66,23 +65,11 @@ def find_candidates(
     trust |= {(a, EMPTY): UNMATCHED for a in frequent[0]}
     trust |= {(EMPTY, b): UNMATCHED for b in frequent[1]}
     covered = {a for a, _ in backed}, {b for _, b in backed}
-    if SYNONYM:
-        for s, (x, y) in enumerate(((first, second), (second, first))):
-            for a in _word_ids(x):
-                w = x.vocabulary.words[a]
-                if a in covered[s] or not x.is_common(w):
-                    continue
-                for t in lexicons[s].entries.get(w, ()):
-                    for u in lexicons[1 - s].entries.get(t, ()):
-                        for v in lexicons[s].entries.get(u, ()):
-                            if b := y.vocabulary.ids.get(v):
-                                trust[(b, a) if s else (a, b)] = SYNONYM
-    if COGNATE:
-        trust |= {
-            (a, b): COGNATE
-            for a, b in _cognates(first, second)
-            if a not in covered[0] or b not in covered[1]
-        }
+    trust |= {
+        (a, b): COGNATE
+        for a, b in _cognates(first, second)
+        if a not in covered[0] or b not in covered[1]
+    }
     for a in _word_ids(first):
         word = first.vocabulary.words[a]
         if word in second.vocabulary.ids:

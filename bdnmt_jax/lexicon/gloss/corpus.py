@@ -20,7 +20,7 @@ class Corpus:
     def __init__(self, code: str, lines: Sequence[str], headwords: Collection[str]) -> None:
         share = MAX_CHARACTERS / max(sum(map(len, lines)), MAX_CHARACTERS)
         chosen = np.random.default_rng(0).permutation(len(lines))[: int(len(lines) * share) + 1]
-        sample = [lines[index] for index in chosen]
+        sample = [lines[index] for index in chosen.tolist()]
         self.language = Language.fit(code, lines, sample, headwords)
         vocabulary = self.language.vocabulary
         words = vocabulary.encode(

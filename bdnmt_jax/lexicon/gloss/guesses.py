@@ -44,7 +44,7 @@ TRUST = 0.02
 SHARPNESS = 30.0
 MIN_SIMILARITY = -0.1
 LOSS_WEIGHT = 0.8
-FREE_INFORMATION = 3.5  # In nats. The most frequent words may come and go.
+FREE_INFORMATION = 0.6  # Of the average token's, so the most frequent words may come and go.
 MIN_TRUST = 1e-4
 
 
@@ -231,6 +231,7 @@ def _information_lost(
     for side in (0, 1):
         shares = _word_shares(corpora[side])
         explained = np.bincount(links.words[side], links.joint * links.backed, len(shares)) / shares
-        information = explained.clip(max=1) * (-np.log(shares) - FREE_INFORMATION).clip(min=0)
+        nats = -np.log(shares)
+        information = explained.clip(max=1) * (nats - FREE_INFORMATION * shares @ nats).clip(min=0)
         lost += (information[words[side]] * (1 - linked.max(2 - side))).sum(1)
     return lost

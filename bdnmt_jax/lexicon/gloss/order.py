@@ -3,13 +3,13 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps
+from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, lengths
 
 # A word's odds lean on its class's, those on the language's, and those on FIRST_ODDS.
 FIRST_ODDS = 0.1
 LANGUAGE_PRIOR = 100
-CLASS_ODDS_PRIOR = 10
+CLASS_PRIOR = 10
 WORD_PRIOR = 4
 MAX_LOG_ODDS = 0.5
 
@@ -43,6 +43,6 @@ def swap_scores(
     kept, swapped = counts[0].sum(1)
     overall = (swapped + LANGUAGE_PRIOR * FIRST_ODDS) / (kept + LANGUAGE_PRIOR)
     pooled = np.apply_along_axis(lambda row: np.bincount(classes, row)[classes], 2, counts)
-    odds = (pooled[:, 1] + CLASS_ODDS_PRIOR * overall) / (pooled[:, 0] + CLASS_ODDS_PRIOR)
+    odds = (pooled[:, 1] + CLASS_PRIOR * overall) / (pooled[:, 0] + CLASS_PRIOR)
     odds = (counts[:, 1] + WORD_PRIOR * odds) / (counts[:, 0] + WORD_PRIOR)
     return np.log(odds / np.sqrt(overall)).clip(max=MAX_LOG_ODDS).astype(np.float32)

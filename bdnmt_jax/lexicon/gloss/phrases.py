@@ -7,7 +7,7 @@ from jaxtyping import Float, UInt64
 
 from bdnmt_jax.lexicon.gloss.corpus import Corpora
 from bdnmt_jax.lexicon.gloss.language_model import LanguageModel
-from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps
+from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.vocabulary import (
     EMPTY,
     MAX_PHRASE,
@@ -18,7 +18,7 @@ from bdnmt_jax.lexicon.gloss.vocabulary import (
 )
 
 # A pair scores log P(source | target), and these.
-DIRECT_WEIGHT = 0.5  # Of log P(target | source).
+DIRECT_WEIGHT = 0.3  # Of log P(target | source).
 WORD_BONUS = 0.3  # For each target word, since the language model favours short output.
 DROP_BONUS = 1.5
 
@@ -30,8 +30,7 @@ OPTION_MARGIN = 7.0
 MIN_USES = 2
 OWN_WEIGHT = 0.1  # For pairs whose target side is the gloss's own output.
 SPAN_PENALTY = 0.5  # For each source word after the first.
-PH_DIRECT = 0.3
-PH_CHANNEL = 0.0
+PHRASE_DIRECT_WEIGHT = 0.5  # On top of DIRECT_WEIGHT, as real text gave these frequencies.
 
 
 class Options(NamedTuple):
@@ -131,12 +130,7 @@ def phrase_options(corpora: Corpora, found: list[UInt64[np.ndarray, "2 _"]]) -> 
             (counts[kept] - 1) / np.bincount(groups[side], counts)[groups[side][kept]]
             for side in (source, target)
         )
-        penalty = (
-            SPAN_PENALTY * (sizes[source, kept] - 1)
-            - PH_DIRECT * np.log(direct)
-            - PH_CHANNEL * np.log(inverse)
-        )
-        options.append(
-            score_options(pairs[source, kept], pairs[target, kept], direct, inverse, -penalty)
-        )
+        extra = PHRASE_DIRECT_WEIGHT * np.log(direct) - SPAN_PENALTY * (sizes[source, kept] - 1)
+        sources, targets = pairs[source, kept], pairs[target, kept]
+        options.append(score_options(sources, targets, direct, inverse, extra))
     return options

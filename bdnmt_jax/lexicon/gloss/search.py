@@ -1,54 +1,21 @@
 """Phrase-based beam search over many lines at once."""
 
-import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt64
+from jaxtyping import Float, Int
 
 from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
+from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, lengths, ngrams, unpack
 
 MAX_TOKENS = 100  # A longer line is translated in parts.
-MAX_JUMP = 3
-JUMP_FLOOR = -7.0
+BEAM = 6
+MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
+MAX_JUMP = 3  # Tokens that may wait while a later phrase is translated.
 BATCH_TOKENS = 16_000
-COPY = -1  # In place of a table row: the word passes through.
 _TRAILING_ONES = np.array([(~mask & mask + 1).bit_length() - 1 for mask in range(256)], np.int32)
-
-
-@dataclasses.dataclass(frozen=True)
-class PhraseTable:
-    """What a source phrase may become, and what a change of order costs.
-
-    Rows are sorted by source. An EMPTY source inserts a word; an EMPTY target drops one.
-    """
-
-    sources: UInt64[np.ndarray, " rows"]
-    targets: UInt64[np.ndarray, " rows"]
-    scores: Float[np.ndarray, " rows"]
-    estimates: Float[np.ndarray, " rows"]  # The score plus the language model's, out of context.
-    # Translating word b before an earlier word a scores waits[a] + leads[b].
-    waits: Float[np.ndarray, " words"]
-    leads: Float[np.ndarray, " words"]
-
-    def translates(self, words: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
-        """Whether each word has a row of its own."""
-        return np.isin(words.astype(np.uint64), self.sources)
-
-    def phrases(
-        self, rows: Int[np.ndarray, " n"]
-    ) -> tuple[UInt64[np.ndarray, " n"], UInt64[np.ndarray, " n"]]:
-        """The source and target of each row. Both are EMPTY for COPY, which is the last index."""
-        empty = np.uint64(EMPTY)
-        return np.append(self.sources, empty)[rows], np.append(self.targets, empty)[rows]
-
-
-class Steps(NamedTuple):
-    """Translations of lines, in the order of output. Each line ends with its boundary's step."""
-
-    starts: Int[np.ndarray, " steps"]  # The first source token that the step translates.
-    rows: Int[np.ndarray, " steps"]  # The row of the table, or COPY.
 
 
 class _Arcs(NamedTuple):
@@ -89,20 +56,17 @@ def search(
     model: LanguageModel,
     words: Int[np.ndarray, " tokens"],
     copies: Int[np.ndarray, " tokens"],
-    width: int,
-    margin: float,
 ) -> Steps:
     """The best translation of each line of `words`.
 
     A word with no row is copied, and the language model sees it as its entry in `copies`.
-    The beam keeps `width` hypotheses a line, and none more than `margin` below the best.
     """
     ends = np.flatnonzero(words == BOUNDARY) + 1
     cuts = np.unique([0, *ends[np.flatnonzero(np.diff(ends // BATCH_TOKENS))], len(words)])
     starts, rows = [np.zeros(0, int)], [np.zeros(0, int)]
-    for low, high in zip(cuts, cuts[1:], strict=False):
+    for low, high in itertools.pairwise(cuts):
         arcs = _arcs(table, model, words[low:high], copies[low:high])
-        steps = _search_batch(table, model, words[low:high], arcs, width, margin)
+        steps = _search_batch(table, model, words[low:high], arcs)
         starts.append(steps.starts + low)
         rows.append(steps.rows)
     return Steps(np.concatenate(starts), np.concatenate(rows))
@@ -129,15 +93,10 @@ def _arcs(
     owners, rows = _ranges(np.where(copied, COPY, first), counts + copied)
     starts, spans = owners // MAX_PHRASE, owners % MAX_PHRASE + 1
     real = rows != COPY
-    targets = copies[starts].astype(np.uint64)
+    targets = np.where(real, table.phrases(rows)[1], copies[starts].astype(np.uint64))
     scores, estimates = np.zeros(len(rows), np.float32), model.log_probabilities[copies[starts]]
-    for field, column in (
-        (targets, table.targets),
-        (scores, table.scores),
-        (estimates, table.estimates),
-    ):
-        field[real] = column[rows[real]]
-    # Scores are relative to each word's best, so that hypotheses which cover different words compare.
+    scores[real], estimates[real] = table.scores[rows[real]], table.estimates[rows[real]]
+    # Scores are relative to each word's best, so hypotheses that cover different words compare.
     best = np.full(len(words), -np.inf, np.float32)
     np.maximum.at(best, starts[spans == 1], estimates[spans == 1])
     sums = np.concatenate([[0], best.cumsum(dtype=float)])
@@ -154,12 +113,7 @@ def _arcs(
 
 
 def _search_batch(
-    table: PhraseTable,
-    model: LanguageModel,
-    words: Int[np.ndarray, " tokens"],
-    arcs: _Arcs,
-    width: int,
-    margin: float,
+    table: PhraseTable, model: LanguageModel, words: Int[np.ndarray, " tokens"], arcs: _Arcs
 ) -> Steps:
     ends = np.flatnonzero(words == BOUNDARY)
     sizes = np.diff(ends, prepend=-1)
@@ -172,7 +126,7 @@ def _search_batch(
     history: list[_Beam] = []
     finals, total = zeros.copy(), 0
     for covered in range(sizes.max() + 1):
-        beam = _prune(_concatenate(stacks[covered]), width, margin)
+        beam = _prune(_concatenate(stacks[covered]), BEAM)
         stacks[covered].clear()
         history.append(beam)
         numbers = total + np.arange(len(beam.lines))
@@ -181,13 +135,13 @@ def _search_batch(
         finals[beam.lines[done]] = numbers[done]  # They all recombine into one a line.
         beam, numbers = beam.take(np.flatnonzero(~done)), numbers[~done]
 
-        inserted = _prune(_insert(table, model, beam, numbers, margin), width // 2, margin)
+        inserted = _prune(_insert(table, model, beam, numbers), BEAM // 2)
         history.append(inserted)
         numbers = np.concatenate([numbers, total + np.arange(len(inserted.lines))])
         total += len(inserted.lines)
 
         grown, spans = _grow(
-            table, model, words, ends, arcs, _concatenate([beam, inserted]), numbers, margin
+            table, model, words, ends, arcs, _concatenate([beam, inserted]), numbers
         )
         for span in range(1, MAX_PHRASE + 1):
             stacks[covered + span].append(grown.take(np.flatnonzero(spans == span)))
@@ -207,11 +161,11 @@ def _shortfalls(
     return best[lines] - scores
 
 
-def _prune(beam: _Beam, width: int, margin: float) -> _Beam:
+def _prune(beam: _Beam, width: int) -> _Beam:
     """The best few of each line, and only the best of those that have the same future."""
     shortfalls = _shortfalls(beam.lines, beam.scores)
-    kept = np.flatnonzero(shortfalls < margin)
-    kept = kept[np.argsort(beam.lines[kept] * margin + shortfalls[kept])]
+    kept = np.flatnonzero(shortfalls < MARGIN)
+    kept = kept[np.argsort(beam.lines[kept] * MARGIN + shortfalls[kept])]
     futures = (beam.gaps[kept] << 8 | beam.masks[kept]) << 32 | beam.states[kept]
     kept = kept[np.sort(np.unique(futures, return_index=True)[1])]
     lines = beam.lines[kept]
@@ -221,19 +175,15 @@ def _prune(beam: _Beam, width: int, margin: float) -> _Beam:
 
 
 def _insert(
-    table: PhraseTable,
-    model: LanguageModel,
-    beam: _Beam,
-    numbers: Int[np.ndarray, " n"],
-    margin: float,
+    table: PhraseTable, model: LanguageModel, beam: _Beam, numbers: Int[np.ndarray, " n"]
 ) -> _Beam:
     """Follows hypotheses with each word that may be inserted."""
     count = np.searchsorted(table.sources, np.uint64(EMPTY), side="right")
     shortfalls = _shortfalls(beam.lines, beam.scores)
-    owners, rows = np.nonzero(shortfalls[:, None] - table.scores[:count] < margin - 1)
+    owners, rows = np.nonzero(shortfalls[:, None] - table.scores[:count] < MARGIN)
     gains, states = model.advance(beam.states[owners], table.targets[rows].astype(np.int32))
     gains += table.scores[rows]
-    kept = np.flatnonzero(shortfalls[owners] - gains < margin)
+    kept = np.flatnonzero(shortfalls[owners] - gains < MARGIN)
     old = beam.take(owners[kept])
     return old._replace(
         scores=old.scores + gains[kept],
@@ -252,7 +202,6 @@ def _grow(
     arcs: _Arcs,
     beam: _Beam,
     numbers: Int[np.ndarray, " n"],
-    margin: float,
 ) -> tuple[_Beam, Int[np.ndarray, " m"]]:
     """Translates one more phrase in every promising way. Also returns each phrase's length."""
     jumps = np.arange(MAX_JUMP + 1)[:, None]
@@ -263,15 +212,13 @@ def _grow(
     for jump in range(1, MAX_JUMP + 1):
         costs[jump] = ((waits[:jump] + leads[jump]) * free[:jump]).sum(0)
     shortfalls = _shortfalls(beam.lines, beam.scores) - costs
-    allowed = (
-        free & (beam.gaps + jumps < ends[beam.lines]) & (shortfalls < margin) & (costs > JUMP_FLOOR)
-    )
-    allowed[0] = True
+    allowed = free & (beam.gaps + jumps < ends[beam.lines]) & (shortfalls < MARGIN)
+    allowed[0] = True  # Only a step in order may take the boundary.
     jump, parent = np.nonzero(allowed)
     start = beam.gaps[parent] + jump
     move, arc = _ranges(arcs.offsets[start], arcs.offsets[start + 1] - arcs.offsets[start])
 
-    promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < margin)
+    promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < MARGIN)
     move, arc = move[promising], arc[promising]
     bits = (1 << arcs.spans[arc]) - 1 << jump[move]
     fitting = np.flatnonzero(bits & beam.masks[parent][move] == 0)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -19,6 +20,7 @@ _PIECE = regex.compile(
 _HYPHEN = regex.compile("(-)")
 _APOSTROPHE = regex.compile("(['’])")
 _WORD_EDGE = regex.compile(f"{WORD_CHARACTER}|[{SLOTS}]")
+_FIRST_WORD = regex.compile(f"{_LETTERS}|[{SLOTS}]")
 _DIGIT = regex.compile(r"\d")
 
 SENTENCE_ENDS = frozenset(".!?")
@@ -44,13 +46,15 @@ def strip_accents(word: str) -> str:
 
 
 def capitalise(text: str) -> str:
-    """Raises the first letter, unless a digit or a slot comes before it."""
-    first = _WORD_EDGE.search(text)
-    return text[: first.start()] + first[0].title() + text[first.end() :] if first else text
+    """Raises the first letter of the first word, if that word is all in lower case."""
+    first = _FIRST_WORD.search(text)
+    if not first or not first[0].islower():
+        return text
+    return text[: first.start()] + first[0].capitalize() + text[first.end() :]
 
 
 class Tokeniser:
-    """Splits a line. Hyphens are tokens, except within the given compounds and numbers."""
+    """Splits a line. Hyphens are tokens, except within the given compounds, names and numbers."""
 
     def __init__(self, compounds: Iterable[str]) -> None:
         self.compounds = frozenset(compounds)
@@ -65,7 +69,8 @@ class Tokeniser:
             return [chunk]
         tokens = []
         for piece in _PIECE.findall(chunk):
-            if "://" in piece or is_number(piece) or fold(piece) in self.compounds:
+            name = "-" in piece and piece.istitle()
+            if name or "://" in piece or is_number(piece) or fold(piece) in self.compounds:
                 tokens.append(piece)
                 continue
             for part in filter(None, _HYPHEN.split(piece)):
@@ -102,11 +107,11 @@ class Spelling:
         for line in lines:
             chunks = [tokenise.split_chunk(chunk) for chunk in line.split()]
             tokens = [token for chunk in chunks for token in chunk]
-            # A capital after a mark or at the start says nothing about the word.
+            # A capital at the start, or after most marks, says nothing about the word.
             forms.update(
                 token
-                for before, token in zip([".", *tokens], tokens, strict=False)
-                if token.islower() or is_word(before) or before[:-1].isalpha() or before in ",-"
+                for before, token in itertools.pairwise([".", *tokens])
+                if token.islower() or _WORD_EDGE.search(before) or before in ",-"
             )
             touching = [index > 0 for chunk in chunks for index in range(len(chunk))]
             uses: dict[str, int] = {}
@@ -116,7 +121,7 @@ class Spelling:
                     uses[mark] = uses.get(mark, -1) + 1
                     vote = votes.setdefault(mark, [[0, 0], [0, 0]])[uses[mark] % 2]
                     for side, other in enumerate((index - 1, index + 1)):
-                        if 0 <= other < len(tokens) and is_word(tokens[other]):
+                        if 0 <= other < len(tokens) and _WORD_EDGE.search(tokens[other]):
                             vote[side] += 1 if touching[index + side] else -1
         usual = {fold(form): form for form, _ in reversed(forms.most_common())}
         return cls(
@@ -137,9 +142,22 @@ class Spelling:
         touch_next = True
         for token in tokens:
             touch_last, touch_next = touch_next, False
-            if not token.isalpha() and (mark := fold(token)) in self.touches:
+            if not is_word(token):
+                mark = fold(token)
                 uses[mark] = uses.get(mark, -1) + 1
-                before, touch_next = self.touches[mark][uses[mark] % 2]
+                before, touch_next = (self.touches.get(mark) or _usual_touches(mark))[
+                    uses[mark] % 2
+                ]
                 touch_last |= before
             parts.append(token if touch_last else " " + token)
         return "".join(parts)
+
+
+def _usual_touches(mark: str) -> list[list[bool]]:
+    """The spacing of a mark that the corpus never showed, going by its kind."""
+    if mark in "\"'":
+        return [[False, True], [True, False]]
+    first, last = unicodedata.category(mark[0]), unicodedata.category(mark[-1])
+    before = first in ("Pe", "Pf") or mark[0] in ".,:;!?%…'-/"
+    after = last in ("Ps", "Pi") or mark[-1] in "'-/"
+    return [[before, after]] * 2

@@ -8,12 +8,11 @@ from jaxtyping import Float, Int
 from bdnmt_jax.lexicon.gloss.candidates import Candidates
 from bdnmt_jax.lexicon.gloss.corpus import Corpora
 from bdnmt_jax.lexicon.gloss.order import count_swaps, swap_scores
+from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.phrases import Options, build_table, score_options
-from bdnmt_jax.lexicon.gloss.search import COPY, PhraseTable, Steps, search
+from bdnmt_jax.lexicon.gloss.search import search
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, NUMBER, UNKNOWN, distinct_pairs, lengths
 
-FIT_BEAM = 6
-FIT_MARGIN = 7.0
 PRIOR_USES = 2.0  # The prior counts as this many uses of each source phrase.
 PRIOR_INSERTIONS = 0.1
 DECAY = 0.5  # Of the counts, from one round to the next.
@@ -64,8 +63,9 @@ class PairModel:
         return build_table([options, *more], swaps, self.corpora[1 - side].model)
 
     def translate(self, side: int, table: PhraseTable, words: Int[np.ndarray, " tokens"]) -> Steps:
+        """Searches some of one corpus. A word without a row counts as unknown."""
         copies = np.where(words > NUMBER, UNKNOWN, words)
-        return search(table, self.corpora[1 - side].model, words, copies, FIT_BEAM, FIT_MARGIN)
+        return search(table, self.corpora[1 - side].model, words, copies)
 
     def _totals(
         self, side: int, values: Float[np.ndarray, " pairs"]
