@@ -45,6 +45,7 @@ SHARPNESS = 30.0
 MIN_SIMILARITY = -0.1
 LOSS_WEIGHT = 0.8
 FREE_INFORMATION = 0.6  # Of the average token's, so the most frequent words may come and go.
+REPLACEMENT_NATS = 10.0  # Lost when a phrase trades one well-translated word for another.
 MIN_TRUST = 1e-4
 
 
@@ -228,10 +229,15 @@ def _information_lost(
     if not len(rows):
         return lost
     linked = matrix[rows.ravel(), columns.ravel()].reshape(-1, MAX_PHRASE, MAX_PHRASE)
+    replaced = np.ones(len(rows))
     for side in (0, 1):
         shares = _word_shares(corpora[side])
         explained = np.bincount(links.words[side], links.joint * links.backed, len(shares)) / shares
+        unmatched = explained.clip(max=1)[words[side]] * (1 - linked.max(2 - side))
         nats = -np.log(shares)
-        information = explained.clip(max=1) * (nats - FREE_INFORMATION * shares @ nats).clip(min=0)
-        lost += (information[words[side]] * (1 - linked.max(2 - side))).sum(1)
-    return lost
+        lost += (
+            unmatched * (nats - FREE_INFORMATION * shares @ nats).clip(min=0)[words[side]]
+        ).sum(1)
+        replaced *= unmatched.max(1)
+    # However frequent, `woman` does not become `homme` as part of a phrase.
+    return lost + REPLACEMENT_NATS * replaced * (lengths(phrases).max(0) > 1)
