@@ -68,9 +68,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments and arguments[0].startswith("--") and arguments[0] != "--help":
         arguments.insert(0, "train")
     parser = make_parser()
-    flags, flags.overrides = parser.parse_known_args(arguments)
-    if flags.overrides and flags.command != "train":
-        parser.error(f"unrecognized arguments: {' '.join(flags.overrides)}")
+    flags, overrides = parser.parse_known_args(arguments)
+    flags.overrides = overrides
+    if overrides and flags.command != "train":
+        parser.error(f"unrecognized arguments: {' '.join(overrides)}")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bdnmt_jax").setLevel(logging.INFO)
     try:

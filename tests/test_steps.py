@@ -116,7 +116,7 @@ def test_muon_equals_that_of_optax():
     shapes = {"a": (8, 24), "b": (24, 8), "c": (8, 8)}
     grads = {k: {"kernel": rng.normal(0, 0.01, s).astype(np.float32)} for k, s in shapes.items()}
     settings = base_config().optimizer
-    ours = make_optimizer(settings, Placement(), jnp.float32)
+    ours = make_optimizer(settings, Placement())
     theirs = optax.contrib.muon(1.0, weight_decay=settings.weight_decay, consistent_rms=0.2)
     updates = [jax.jit(tx.update)(grads, tx.init(grads), grads)[0] for tx in (ours, theirs)]
     assert_close(*updates, 1e-4)

@@ -42,10 +42,10 @@ def prepare(
 ) -> Prepared:
     """Pass the `tokenizer` that any existing weights belong to; otherwise one is trained."""
     inputs = [path for corpus in corpora for path in corpus.paths(task)]
-    inputs += task.dictionary_files(*task.languages[:2], config.data.dictionaries)
+    inputs += task.dictionary_files(task.languages[0], task.languages[1], config.data.dictionaries)
     fingerprint = {
         "files": {path.name: _digest(path) for path in inputs},
-        "corpora": [corpus.key for corpus in corpora],
+        "corpora": sorted(corpus.key for corpus in corpora),
         "languages": list(task.languages),
         "settings": [config.init_from, config.tokenizer.to_dict(), config.lexicon.to_dict()],
     }

@@ -1,8 +1,9 @@
 """Translates token ids in bulk. Back-translation, validation and `translate` all use this."""
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -149,10 +150,10 @@ def _anchor(table: LookupTable, found: Hypotheses, cut_off: CutOff) -> tuple[Hyp
     steps = found.tokens.shape[-1]
     capacity = 3 * steps
     tokens = jnp.where(jnp.arange(steps) < found.lengths[..., None], found.tokens, PAD)
-    substitute = functools.partial(table.substitute, capacity=capacity, xp=jnp)
-    tokens, lengths = jax.vmap(jax.vmap(substitute))(tokens)
+    substitute: Callable[..., Any] = functools.partial(table.substitute, capacity=capacity, xp=jnp)
+    output, lengths = jax.vmap(jax.vmap(substitute))(tokens)
     lengths -= steps - found.lengths  # The padding came through unchanged.
-    anchored = Hypotheses(tokens, jnp.minimum(lengths, capacity), found.scores)
+    anchored = Hypotheses(output, jnp.minimum(lengths, capacity), found.scores)
     return anchored, cut_off | (lengths > capacity)
 
 

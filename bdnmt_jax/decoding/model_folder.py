@@ -29,6 +29,7 @@ class ModelCard:
     max_length: int  # Of the sentences that it was trained on, in pieces.
     slots: str  # See `lexicon.slots` in the config.
     chrf_beta: int
+    checkpoint: str = ""  # The stage and round of its run that the weights come from.
 
 
 @dataclasses.dataclass(frozen=True)

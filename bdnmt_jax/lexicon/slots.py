@@ -20,9 +20,9 @@ _WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WOR
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
 
 # A word seen fewer times than this is not left to the model.
-KNOWN_WORD = 2
+KNOWN_WORD = 5
 KNOWN_NAME = 8  # Names and numbers: one wrong letter spoils them.
-KNOWN_TRANSLATION = 3
+KNOWN_TRANSLATION = 5
 
 
 def hide_rare_words(
@@ -113,9 +113,9 @@ class Bypass:
                 done, translation = term
                 yield unit.start(), done, translation, True
             elif unit["whole"] or _SLOT.match(unit[0]):
-                yield *unit.span(), unit[0], True
+                yield unit.start(), unit.end(), unit[0], True
             elif replacement := self._replace(unit[0], first=index == 0):
-                yield *unit.span(), *replacement
+                yield unit.start(), unit.end(), *replacement
 
     def _replace(self, word: str, *, first: bool) -> tuple[str, bool] | None:
         count = self.source_counts.get(word.lower(), 0)

@@ -33,16 +33,18 @@ def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def compute_dtype(precision: str = "auto") -> DTypeLike:
-    """With "auto", bfloat16 where the hardware multiplies it natively, and float32 elsewhere."""
-    if precision != "auto":
-        return jnp.dtype(precision)
+def has_bfloat16() -> bool:
+    """Whether the device has instructions for it. Without them it is slower than float32."""
     device = jax.local_devices()[0]
-    if device.platform == "gpu":
-        native = not str(getattr(device, "compute_capability", "8")).startswith(("5", "6", "7"))
-    elif device.platform == "cpu":
+    if device.platform == "cpu":
         info = Path("/proc/cpuinfo")
-        native = info.exists() and "avx512_bf16" in info.read_text()
-    else:
-        native = True
-    return jnp.dtype(jnp.bfloat16 if native else jnp.float32)
+        return info.exists() and "avx512_bf16" in info.read_text()
+    # NVIDIA's cards have them from compute capability 8 on.
+    return not str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
+
+
+def compute_dtype(precision: str = "auto") -> DTypeLike:
+    """With "auto", bfloat16 on an accelerator that has it, and float32 elsewhere."""
+    if precision == "auto":
+        precision = "bfloat16" if on_accelerator() and has_bfloat16() else "float32"
+    return jnp.dtype(precision)

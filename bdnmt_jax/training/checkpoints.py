@@ -29,6 +29,11 @@ class Progress:
     skipped: int = 0  # Non-finite updates in a row.
     decoder_trained: bool = False
 
+    @property
+    def kept_round(self) -> int:
+        """Whose weights are the stage's result so far."""
+        return self.best_round or self.rounds
+
 
 class Checkpoints:
     """`<folder>/<round>/` holds the Orbax trees `weights` and `optimizer`, and `progress.json`."""
@@ -58,7 +63,7 @@ class Checkpoints:
 
     def optimizer(self, rounds: int, like: Any, placement: Placement) -> Any:
         leaves = read_weights(self.folder / str(rounds) / "optimizer", placement)
-        return jax.tree.structure(like).unflatten(leaves[key] for key in _numbered(like))
+        return jax.tree.unflatten(jax.tree.structure(like), map(leaves.get, _numbered(like)))
 
     def _rounds(self) -> list[int]:
         return [int(path.name) for path in self.folder.glob("*") if path.name.isdigit()]

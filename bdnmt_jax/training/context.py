@@ -44,7 +44,7 @@ class Context:
             architecture=self.plan.architecture,
             languages=self.prepared.assets.languages,
             directions=directions,
-            max_length=self.plan.length,
+            max_length=self.plan.longest,
             slots=self.config.lexicon.slots,
             chrf_beta=self.config.evaluation.chrf_beta,
         )

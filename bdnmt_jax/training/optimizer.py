@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.typing import DTypeLike
 from ml_collections import ConfigDict
 
 from bdnmt_jax.config import Schedule
+from bdnmt_jax.model.hardware import compute_dtype
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params
 
@@ -19,16 +19,14 @@ _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 5
 
 
-def make_optimizer(
-    settings: ConfigDict, placement: Placement, dtype: DTypeLike
-) -> optax.GradientTransformation:
+def make_optimizer(settings: ConfigDict, placement: Placement) -> optax.GradientTransformation:
     """Updates for a learning rate of 1. The step scales them, so one compilation serves any."""
     direction = optax.scale_by_adam(b2=settings.beta2)
     decayed = None
     if settings.name == "muon":
         muon = optax.chain(
             optax.trace(0.95, nesterov=True),
-            optax.stateless(lambda updates, _: _orthogonalise(updates, placement, dtype)),
+            optax.stateless(lambda updates, _: _orthogonalise(updates, placement)),
         )
         direction = optax.partition({True: muon, False: direction}, _is_block_matrix)
         decayed = _is_block_matrix
@@ -44,7 +42,7 @@ def _is_block_matrix(params: Params) -> Any:
     return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)
 
 
-def _orthogonalise(updates: Any, placement: Placement, dtype: DTypeLike) -> Any:
+def _orthogonalise(updates: Any, placement: Placement) -> Any:
     """Muon's step. Optax's takes one matrix at a time, and repeats the work on every device.
 
     Here the matrices of one shape make one batch, which the devices share.
@@ -56,7 +54,7 @@ def _orthogonalise(updates: Any, placement: Placement, dtype: DTypeLike) -> Any:
     for shape, indices in groups.items():
         wide = [matrices[i] if matrices[i].shape == shape else matrices[i].T for i in indices]
         x = placement.share_out(jnp.stack(wide))
-        x = (x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)).astype(dtype)
+        x = (x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)).astype(compute_dtype())
         a, b, c = _NEWTON_SCHULZ
         for _ in range(_NEWTON_SCHULZ_STEPS):
             gram = x @ x.mT
@@ -65,7 +63,7 @@ def _orthogonalise(updates: Any, placement: Placement, dtype: DTypeLike) -> Any:
         x = placement.gather(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
         for index, matrix in zip(indices, x, strict=True):
             matrices[index] = matrix if matrices[index].shape == shape else matrix.T
-    return tree.unflatten(matrices)
+    return jax.tree.unflatten(tree, matrices)
 
 
 def value_at(schedule: Schedule, progress: float | np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ class Plan:
     precision: str
     rows: int  # Of a batch.
     length: int  # Of a row.
+    longest: int  # The model sees too few longer sentences to translate them whole.
     minutes: float
     stages: dict[str, StagePlan] = dataclasses.field(default_factory=dict)
 

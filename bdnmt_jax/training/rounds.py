@@ -160,7 +160,7 @@ class Rounds:
         batch = self.pack(examples, masked, math.prod(shape), rng)
         leaves, tree = jax.tree.flatten(batch)
         stacked = [x.reshape(-1, *shape, x.shape[-1]) for x in leaves]
-        return [tree.unflatten(update) for update in zip(*stacked, strict=True)]
+        return [jax.tree.unflatten(tree, update) for update in zip(*stacked, strict=True)]
 
     def _seed(self, purpose: str, number: int) -> int:
         return zlib.crc32(f"{self.config.seed} {self.stage.name} {purpose} {number}".encode())

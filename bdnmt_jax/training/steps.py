@@ -61,7 +61,7 @@ class Steps:
 
     def __init__(self, model: Transformer, placement: Placement, config: ConfigDict) -> None:
         self.model, self.placement = model, placement
-        self._optimizer = make_optimizer(config.optimizer, placement, model.dtype)
+        self._optimizer = make_optimizer(config.optimizer, placement)
         self._dropout_rates = config.model.dropout, config.model.attention_dropout
         self._label_smoothing = config.optimizer.label_smoothing
         self._update = jax.jit(self._step, donate_argnums=0, out_shardings=placement.replicated)
@@ -83,7 +83,7 @@ class Steps:
         Also returns whether the gradient was finite. If it was not, the state is unchanged.
         """
         batches = self.placement.put_rows(batches, axis=1)
-        return self._update(state, batches, np.float32(learning_rate), np.uint32(seed))  # type: ignore[no-any-return]
+        return self._update(state, batches, np.float32(learning_rate), np.uint32(seed))
 
     def tally(self, params: Params, batch: Batch) -> Tally:
         """The loss without dropout or an update."""

@@ -36,10 +36,10 @@ class Validation:
 
     def translation(self, translator: Translator) -> tuple[float | None, Values]:
         """The criterion's mean over the trained directions."""
-        scores, values = [], {}
+        scores, values = [], Values()
         for direction in translator.card.directions:
             pair = "-".join(translator.codes(direction))
-            criterion, figures = self._settings.criterion, {}
+            criterion, figures = self._settings.criterion, Values()
             if references := self.references(direction):
                 comparison = references.compare(translator, beam=1)
                 logger.info(comparison.summary())

@@ -69,7 +69,7 @@ class Origin:
     def params(self, languages: Sequence[str], fresh: Params, placement: Placement) -> Params:
         """Matches languages by name. One that the origin lacks keeps its row from `fresh`."""
         if self.checkpoints and (progress := self.checkpoints.progress()):
-            params = self.checkpoints.params(progress.best_round or progress.rounds, placement)
+            params = self.checkpoints.params(progress.kept_round, placement)
         else:
             params = self.model.params(placement)
         known = self.model.card.languages

@@ -81,8 +81,7 @@ class StageLoop:
         del self._state  # Frees the device for the next stage.
 
     def best_params(self) -> Params:
-        rounds = self.progress.best_round or self.progress.rounds
-        return self.checkpoints.params(rounds, self.context.steps.placement)
+        return self.checkpoints.params(self.progress.kept_round, self.context.steps.placement)
 
     @property
     def _out_of_patience(self) -> bool:
@@ -125,7 +124,7 @@ class StageLoop:
                 )
         progress.rounds += 1
         progress.updates += len(results)
-        self._report(batches, *sums, rate, bar)
+        self._report(batches, sums[0], sums[1], rate, bar)
 
     def _report(
         self, batches: Round, losses: np.ndarray, tokens: np.ndarray, rate: float, bar: "tqdm[Any]"
@@ -137,7 +136,7 @@ class StageLoop:
         loss = losses.sum() / max(tokens.sum(), 1)
         values = {"round": self.progress.rounds, "train/loss": loss, "train/learning_rate": rate}
         values |= {"train/tokens_per_second": speed, "train/too_long": batches.too_long}
-        for tag in np.flatnonzero(tokens):
+        for tag in np.flatnonzero(tokens).tolist():
             name = View.from_tag(tag).name(context.prepared.assets.languages)
             values[f"train/{name}/loss"] = losses[tag] / tokens[tag]
         context.metrics.step += len(batches.updates)

@@ -1,0 +1,245 @@
+"""Whole runs on the sample, with a model small enough to train in seconds."""
+
+import dataclasses
+import json
+import logging
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from bdnmt_jax import Translator, UserError, train
+from bdnmt_jax.config import stage
+from bdnmt_jax.config_files import load_config
+from bdnmt_jax.data.views import anchored, plain
+from bdnmt_jax.decoding.model_folder import ModelFolder
+from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.run_folder import RunFolder
+from bdnmt_jax.training.checkpoints import Checkpoints
+from bdnmt_jax.training.objectives import MLM, MT, TLM, AnchoredTraining
+from bdnmt_jax.training.plan import Plan
+from bdnmt_jax.training.loop import StageLoop
+from bdnmt_jax.training.validation import Validation
+
+CONFIGS = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("[!_]*.py"))
+
+
+@pytest.fixture(scope="module")
+def task(sample, tmp_path_factory):
+    """The sample's first lines, without a test set."""
+    folder = tmp_path_factory.mktemp("task")
+    for path in sample.iterdir():
+        keep = {"mono": 200, "train": 200, "valid": 8, "test": 0}.get(path.name.split(".")[0])
+        if lines := path.read_bytes().splitlines(keepends=True)[:keep]:
+            (folder / path.name).write_bytes(b"".join(lines))
+    return folder
+
+
+def small(task, name="mt", stages=None):
+    config = load_config(name)
+    config.data.update(dir=str(task), max_length=48)
+    config.tokenizer.size = 512
+    config.model.update(width=16, heads=2, encoder_layers=1, decoder_layers=1, precision="float32")
+    config.batch.update(tokens=384, round_updates=4, decode_tokens=256)
+    config.evaluation.lines = 8
+    for each in config.stages:
+        each.update(passes=0.5, evaluations=min(each.evaluations, 1))
+    config.stages = stages or config.stages
+    return config
+
+
+def mt_stage(name="mt", **settings):
+    return stage(name, [MT(plain(0), plain(1))], **{"passes": 1, "learning_rate": 1e-3} | settings)
+
+
+def weights(run):
+    return jax.device_get(ModelFolder.open(run).params(Placement()))
+
+
+def records(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def script_scores(monkeypatch, *scores):
+    remaining = iter(scores)
+    monkeypatch.setattr(Validation, "translation", lambda *_: (next(remaining), {}))
+
+
+def test_a_short_run_beats_word_by_word_in_both_directions(trained):
+    folder, comparisons = trained
+    assert [(c.source, c.target) for c in comparisons] == [("en", "fr"), ("fr", "en")]
+    for comparison in comparisons:
+        assert comparison.scores["model"].bleu > comparison.scores["word by word"].bleu + 10
+    assert {record["stage"] for record in records(folder)} == {"acp", "gloss", "at"}
+    assert b"train/loss" in next((folder / "tensorboard").iterdir()).read_bytes()
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_config_trains_and_reads_only_its_own_text(name, task, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "bdnmt_jax")
+    assert train(small(task, name), tmp_path) == []
+    read, unused = ("train", "mono") if name == "mt" else ("mono", "train")
+    files = json.loads((tmp_path / "data/inputs.json").read_text())["files"]
+    assert set(files) == {f"{read}.en", f"{read}.fr", "dictionary.en-fr.txt"}
+    assert f"Left unused: {unused}.en, {unused}.fr" in caplog.text
+    assert "quality is unmeasured" in caplog.text
+    assert np.isfinite([r["train/loss"] for r in records(tmp_path) if "train/loss" in r]).all()
+    card = ModelFolder.open(tmp_path).card
+    assert len(card.directions) == (1 if name in ("mt", "acp_at_published") else 2)
+    assert {d.source.anchored for d in card.directions} == {name.startswith("acp")}
+
+
+def test_a_resumed_run_equals_an_unbroken_one(task, tmp_path, monkeypatch):
+    def config():
+        masked = [MLM(anchored(0)), TLM(plain(0), plain(1))]
+        at = [
+            AnchoredTraining(anchored(i), plain(1 - i), share=((0, 1), (1, 2 + i))) for i in (0, 1)
+        ]
+        settings = {"learning_rate": 1e-2, "warmup": 4, "evaluations": 2}
+        stages = stage("a", masked, passes=0.4, **settings), stage("b", at, passes=1.2, **settings)
+        return small(task, "acp_at", stages)
+
+    train(config(), tmp_path / "unbroken")
+    train_round = StageLoop._train
+
+    def interrupted(loop, *arguments):
+        train_round(loop, *arguments)
+        at = loop.stage.name, loop.progress.rounds
+        if at == ("a", 1):
+            os.kill(os.getpid(), signal.SIGTERM)  # Saves, then exits.
+        if at == ("b", 4) and not crashes:
+            crashes.append(at)
+            raise KeyboardInterrupt  # Loses the work since the last checkpoint.
+
+    crashes = []
+    monkeypatch.setattr(StageLoop, "_train", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train(config(), tmp_path / "resumed")
+    train(config(), tmp_path / "resumed")
+
+    runs = tmp_path / "unbroken", tmp_path / "resumed"
+    jax.tree.map(np.testing.assert_array_equal, *map(weights, runs))
+    first, second = (
+        [{k: v for k, v in r.items() if "second" not in k} for r in records(run)] for run in runs
+    )
+    assert first == second
+
+
+@pytest.fixture(scope="module")
+def finished(task, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    stages = stage("mlm", [MLM(plain(0))], passes=0.5, learning_rate=1e-3), mt_stage(evaluations=0)
+    train(config := small(task, stages=stages), folder)
+    return config, folder
+
+
+def test_a_different_config_is_refused_by_name(finished):
+    config, folder = finished
+    changed = small(config.data.dir, stages=(config.stages[0], mt_stage(evaluations=0, warmup=7)))
+    with pytest.raises(UserError, match=r"stages\[1\].warmup was 100 and is now 7"):
+        train(changed, folder)
+
+
+def test_other_folders_and_live_runs_are_left_alone(task, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(UserError, match="not a run"):
+        train(small(task), tmp_path)
+    assert (tmp_path / "config.json").read_text() == "{}"
+    with RunFolder(tmp_path / "live").claim({}), pytest.raises(UserError, match="Another process"):
+        train(small(task), tmp_path / "live")
+
+
+def test_data_is_prepared_again_only_when_it_changes(finished, task, tmp_path):
+    config, run = finished[0], Path(shutil.copytree(finished[1], tmp_path / "run"))
+    config = small(shutil.copytree(task, tmp_path / "task"), stages=config.stages)
+    store, tokenizer = run / "data/mono.0.all/0.tokens", run / "data/assets/tokenizer.model"
+    before, pieces = store.stat(), tokenizer.read_bytes()
+    train(config, run)
+    assert store.stat().st_mtime_ns == before.st_mtime_ns
+    with (tmp_path / "task/mono.en").open("a") as file:
+        file.write("Something else entirely.\n" * 50)
+    train(config, run)
+    assert store.stat().st_size > before.st_size
+    assert tokenizer.read_bytes() == pieces  # The weights depend on it.
+
+
+@pytest.mark.parametrize("origin", ["", ":mlm"])
+def test_init_from_matches_languages_by_name(origin, finished, task, tmp_path):
+    config = small(task, stages=(mt_stage(learning_rate=1e-12, passes=0.1, evaluations=0),))
+    config.update(init_from=f"{finished[1]}{origin}", data={"languages": ("fr", "en")})
+    train(config, tmp_path)
+    checkpoints = Checkpoints(finished[1] / "checkpoints" / (origin[1:] or "mt"))
+    progress = checkpoints.progress()
+    old, new = checkpoints.params(progress.kept_round, Placement()), weights(tmp_path)
+    close = np.testing.assert_allclose
+    close(new["embedding"]["tags"], np.asarray(old["embedding"]["tags"])[[2, 3, 0, 1]], atol=1e-6)
+    stack = (
+        "encoder" if origin else "decoder"
+    )  # A decoder that never trained starts as the encoder.
+    close(*(p["blocks_0"]["expand"]["kernel"] for p in (new["decoder"], old[stack])), atol=1e-6)
+
+
+def test_early_stopping_keeps_the_best_checkpoint(task, tmp_path, monkeypatch):
+    script_scores(monkeypatch, 1.0, 5.0, 4.0, 5.0, 2.0)
+    stages = mt_stage(passes=4, evaluations=100, patience=2), mt_stage("worse", evaluations=1)
+    train(small(task, stages=stages), tmp_path)
+    checkpoints = Checkpoints(tmp_path / "checkpoints/mt")
+    assert sorted(path.name for path in checkpoints.folder.iterdir()) == ["2", "4"]
+    best = checkpoints.params(2, Placement())
+    jax.tree.map(np.testing.assert_array_equal, weights(tmp_path), best)
+
+
+def test_a_budget_becomes_a_plan_that_a_larger_budget_extends(task, tmp_path):
+    config = small(task, stages=(mt_stage(passes=4, evaluations=0),))
+    config.minutes = 0.001
+    train(config, tmp_path)
+    short = Plan.load(tmp_path / "plan.json").stages["mt"]
+    assert short.rounds == short.calibration + 1
+    config.minutes = 1000
+    train(config, tmp_path)
+    longer = Plan.load(tmp_path / "plan.json").stages["mt"]
+    assert dataclasses.replace(longer, rounds=short.rounds) == short
+    assert records(tmp_path)[-1]["round"] == longer.rounds > short.rounds
+
+
+def test_divergence_stops_the_run(task, tmp_path):
+    with pytest.raises(UserError, match="diverged"):
+        train(
+            small(task, stages=(mt_stage(passes=4, learning_rate=1e38, evaluations=0),)), tmp_path
+        )
+
+
+def test_no_parallel_line_is_needed(task, tmp_path):
+    folder = shutil.copytree(
+        task, tmp_path / "task", ignore=shutil.ignore_patterns("train*", "valid*")
+    )
+    train(small(folder, "acp_at"), tmp_path / "run")
+    last = records(tmp_path / "run")[-1]
+    trips = last["valid/en-fr/round_trip"], last["valid/fr-en/round_trip"]
+    assert last["valid/score"] == pytest.approx(np.mean(trips))
+
+
+def test_a_pretrained_model_says_that_it_cannot_translate(finished, task, tmp_path):
+    train(small(task, stages=finished[0].stages[:1]), tmp_path)
+    with pytest.raises(UserError, match="only been pretrained"):
+        Translator.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("missing", "message"),
+    [
+        ("dictionary*", "has no dictionary"),
+        ("mono.fr", r"mono\.fr is missing"),
+        ("valid.fr", r"valid\.fr"),
+    ],
+)
+def test_a_missing_file_is_named_before_any_work(missing, message, task, tmp_path):
+    folder = shutil.copytree(task, tmp_path / "task", ignore=shutil.ignore_patterns(missing))
+    with pytest.raises(UserError, match=message):
+        train(small(folder, "acp_at"), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
