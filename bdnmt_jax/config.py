@@ -39,6 +39,8 @@ def base_config() -> ConfigDict:
     # headword with its translation that the other corpus has most often, as Duan et al. do.
     lexicon.anchors = "fitted"
     lexicon.confidence = 0.5  # The least probability of a fitted anchor.
+    lexicon.redraw = False  # In training, draws each anchor by its probability, not the best.
+    lexicon.synonyms = False  # Also gives each headword its synonyms' translations.
     # What bypasses the model in a slot: "none"; unseen "names" and numbers; or these and the
     # "dictionary" translations of unseen words.
     lexicon.slots = "dictionary"

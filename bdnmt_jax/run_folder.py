@@ -75,7 +75,12 @@ class RunFolder:
         with lock:
             if self.has_trained():
                 self._check_same(settings)
-            elif self._is_run() and _differences(read_record(self.config)["settings"], settings):
+            elif self.model.exists():
+                raise UserError(
+                    f"{self.path} holds a model, but no checkpoints to resume from. "
+                    "Choose another --workdir."
+                )
+            elif self._is_run() and read_record(self.config)["settings"] != settings:
                 self.plan.unlink(missing_ok=True)  # A start that failed has nothing to lose.
             write_record(self.config, {"settings": settings})
             yield
@@ -86,8 +91,9 @@ class RunFolder:
     def _check_same(self, settings: dict[str, Any]) -> None:
         if differences := _differences(read_record(self.config)["settings"], settings):
             raise UserError(
-                f"{self.path} holds a run with a different config: {'; '.join(differences[:5])}. "
-                "Resume it with the same config, or choose another --workdir."
+                f"{self.path} holds a different run: {'; '.join(differences[:5])}. "
+                "Resume it with the same config and files, or choose another --workdir, "
+                "where --config.init_from can start from this run's weights."
             )
 
 

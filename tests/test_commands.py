@@ -103,6 +103,8 @@ def test_a_glossary_overrides_the_model(translate, translator, tmp_path):
     output = translate(FIRST, f"--glossary={tmp_path / 'terms.tsv'}")
     assert "greffier" in output
     assert "l'Éden" in output
+    (tmp_path / "terms.fr-en.txt").write_text("greffier cat\n")
+    assert "greffier" in translate(FIRST, f"--glossary={tmp_path / 'terms.fr-en.txt'}")
     assert translator.translate([FIRST], glossary=Lexicon({})) == translator.translate([FIRST])
 
 
@@ -153,7 +155,7 @@ def test_the_input_is_never_overwritten(trained, tmp_path, capsys):
     assert path.read_text() == FIRST
 
 
-def test_a_newer_format_is_refused(trained, tmp_path):
+def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format_version": 99}')
     with pytest.raises(UserError, match="Upgrade"):
         Translator.load(tmp_path)

@@ -128,15 +128,6 @@ def test_anchors_are_backed_by_the_dictionary(glossers):
     assert all(0.6 <= sum(row.values()) <= 1.001 for row in anchors.entries.values())
 
 
-def test_counts_and_fluency(glossers, held_out):
-    assert glossers[0].source_counts["."] == glossers[0].target_counts["."] == 600
-    shuffled = [" ".join(reversed(line.split())) for line in held_out[1]]
-    real, disordered, foreign = map(
-        glossers[0].target_log_probability, (held_out[1], shuffled, held_out[0])
-    )
-    assert 0 > real > disordered > foreign
-
-
 def test_save_and_load(glossers, held_out, tmp_path):
     for side, glosser in enumerate(glossers):
         glosser.save(tmp_path / str(side))

@@ -15,14 +15,17 @@ import pytest
 from bdnmt_jax import Translator, UserError, train
 from bdnmt_jax.config import stage
 from bdnmt_jax.config_files import load_config
+from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.preparation import prepare
+from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import anchored, plain
 from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.run_folder import RunFolder
 from bdnmt_jax.training.checkpoints import Checkpoints
+from bdnmt_jax.training.loop import StageLoop
 from bdnmt_jax.training.objectives import MLM, MT, TLM, AnchoredTraining
 from bdnmt_jax.training.plan import Plan
-from bdnmt_jax.training.loop import StageLoop
 from bdnmt_jax.training.validation import Validation
 
 CONFIGS = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("[!_]*.py"))
@@ -101,7 +104,9 @@ def test_a_resumed_run_equals_an_unbroken_one(task, tmp_path, monkeypatch):
         ]
         settings = {"learning_rate": 1e-2, "warmup": 4, "evaluations": 2}
         stages = stage("a", masked, passes=0.4, **settings), stage("b", at, passes=1.2, **settings)
-        return small(task, "acp_at", stages)
+        config = small(task, "acp_at", stages)
+        config.lexicon.update(redraw=True, synonyms=True)
+        return config
 
     train(config(), tmp_path / "unbroken")
     train_round = StageLoop._train
@@ -154,18 +159,44 @@ def test_other_folders_and_live_runs_are_left_alone(task, tmp_path):
         train(small(task), tmp_path / "live")
 
 
-def test_data_is_prepared_again_only_when_it_changes(finished, task, tmp_path):
-    config, run = finished[0], Path(shutil.copytree(finished[1], tmp_path / "run"))
-    config = small(shutil.copytree(task, tmp_path / "task"), stages=config.stages)
-    store, tokenizer = run / "data/mono.0.all/0.tokens", run / "data/assets/tokenizer.model"
-    before, pieces = store.stat(), tokenizer.read_bytes()
-    train(config, run)
-    assert store.stat().st_mtime_ns == before.st_mtime_ns
-    with (tmp_path / "task/mono.en").open("a") as file:
-        file.write("Something else entirely.\n" * 50)
-    train(config, run)
-    assert store.stat().st_size > before.st_size
-    assert tokenizer.read_bytes() == pieces  # The weights depend on it.
+def test_data_is_prepared_again_only_when_it_changes(task, tmp_path):
+    folder = shutil.copytree(task, tmp_path / "task")
+    arguments = (
+        small(folder),
+        Task.open(folder),
+        [Corpus("mono", (0,)), Corpus("mono", (1,))],
+        tmp_path / "data",
+    )
+    prepare(*arguments)
+    written = (tmp_path / "data/inputs.json").stat().st_mtime_ns
+    assert len(prepare(*arguments).stores[Corpus("mono", (0,))][0]) == 200
+    assert (tmp_path / "data/inputs.json").stat().st_mtime_ns == written
+    with (folder / "mono.en").open("a") as file:
+        file.write("Something else entirely.\n\n" * 50)
+    assert len(prepare(*arguments).stores[Corpus("mono", (0,))][0]) == 250
+
+
+def test_a_trained_run_is_never_mixed_with_another(finished, task, tmp_path):
+    run = shutil.copytree(finished[1], tmp_path / "run")
+    config = small(shutil.copytree(task, tmp_path / "task"), stages=finished[0].stages)
+    written = (run / "model/model.json").stat().st_mtime_ns
+    train(config, run)  # The same files in another place.
+    (tmp_path / "task/mono.en").write_text("Something else entirely.\n")
+    with pytest.raises(UserError, match=r"the hash of mono\.en was"):
+        train(config, run)
+    shutil.rmtree(run / "checkpoints")
+    with pytest.raises(UserError, match="no checkpoints"):
+        train(config, run)
+    assert (run / "model/model.json").stat().st_mtime_ns == written
+
+
+def test_a_corpus_of_paragraphs_is_refused(task, tmp_path):
+    for code in "en", "fr":
+        (tmp_path / f"train.{code}").write_text(
+            (task / f"train.{code}").read_text().replace("\n", " ")
+        )
+    with pytest.raises(UserError, match="one sentence a line"):
+        train(small(tmp_path), tmp_path / "run")
 
 
 @pytest.mark.parametrize("origin", ["", ":mlm"])
@@ -205,6 +236,9 @@ def test_a_budget_becomes_a_plan_that_a_larger_budget_extends(task, tmp_path):
     longer = Plan.load(tmp_path / "plan.json").stages["mt"]
     assert dataclasses.replace(longer, rounds=short.rounds) == short
     assert records(tmp_path)[-1]["round"] == longer.rounds > short.rounds
+    config.minutes = 1
+    with pytest.raises(UserError, match="can only grow"):
+        train(config, tmp_path)
 
 
 def test_divergence_stops_the_run(task, tmp_path):

@@ -1,6 +1,7 @@
 """Line-by-line input and output, for the commands that translate."""
 
 import itertools
+import os
 import queue
 import sys
 import threading
@@ -19,8 +20,8 @@ def transform_lines(
     transform: Callable[[list[str]], Iterable[str]], source: Path | None, target: Path | None
 ) -> None:
     """Writes each chunk's output as soon as it is done, so a kill loses no finished line."""
-    if source and target and target.exists() and target.samefile(source):
-        raise UserError(f"--output would overwrite the input, {source}. Name another file.")
+    if target and target.is_file() and os.path.samestat(target.stat(), os.stat(source or 0)):  # noqa: PTH116
+        raise UserError(f"--output would overwrite the input, {target}. Name another file.")
     # Not `sys.stdin.buffer`: Python aborts at exit if a waiting thread holds that one's lock.
     lines = read_lines(source) if source else stream_lines(open(0, "rb", closefd=False), "stdin")  # noqa: SIM115
     outputs = (list(transform(chunk)) for chunk in _chunks(lines))

@@ -29,8 +29,8 @@ class Corpus:
         return task.parallel(self.name, *codes)
 
     def read(self, task: Task) -> Iterator[tuple[str, ...]]:
-        """Yields each line's sides, stripped. A side may be blank."""
+        """Yields each line's sides, with plain single spaces. A side may be blank."""
         paths = self.paths(task)
         lines = read_pairs(*paths) if len(paths) == 2 else zip(read_lines(paths[0]))
         for sides in itertools.islice(lines, self.max_lines or None):
-            yield tuple(side.strip() for side in sides)
+            yield tuple(" ".join(side.split()) for side in sides)

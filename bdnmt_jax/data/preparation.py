@@ -18,6 +18,7 @@ from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
 from bdnmt_jax.lexicon.slots import hide_rare_words
+from bdnmt_jax.lexicon.synonyms import expand_synonyms
 from bdnmt_jax.lexicon.word_by_word import most_frequent
 from bdnmt_jax.run_folder import read_record, replacing, write_record
 from bdnmt_jax.text.ragged import Ragged
@@ -30,7 +31,6 @@ logger = logging.getLogger(__name__)
 class Prepared:
     assets: Assets
     stores: dict[Corpus, tuple[Ragged, ...]]
-    inputs: list[Path]  # The task's files that went into them.
 
 
 def prepare(
@@ -40,11 +40,9 @@ def prepare(
     folder: Path,
     tokenizer: Tokenizer | None = None,
 ) -> Prepared:
-    """Pass the `tokenizer` that any existing weights belong to; otherwise one is trained."""
-    inputs = [path for corpus in corpora for path in corpus.paths(task)]
-    inputs += task.dictionary_files(task.languages[0], task.languages[1], config.data.dictionaries)
+    """Trains a tokenizer, unless given that of the model to start from."""
     fingerprint = {
-        "files": {path.name: _digest(path) for path in inputs},
+        "files": input_digests(config, task, corpora),
         "corpora": sorted(corpus.key for corpus in corpora),
         "languages": list(task.languages),
         "settings": [config.init_from, config.tokenizer.to_dict(), config.lexicon.to_dict()],
@@ -60,7 +58,14 @@ def prepare(
                 write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
             write_record(draft / record.name, fingerprint)
     stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
-    return Prepared(Assets(folder / "assets", task.languages), stores, inputs)
+    return Prepared(Assets(folder / "assets", task.languages), stores)
+
+
+def input_digests(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> dict[str, str]:
+    """A hash of each file that training reads, by its name."""
+    paths = [path for corpus in corpora for path in corpus.paths(task)]
+    paths += task.dictionary_files(task.languages[0], task.languages[1], config.data.dictionaries)
+    return {path.name: _digest(path) for path in sorted(set(paths))}
 
 
 def _build_assets(
@@ -87,6 +92,8 @@ def _build_assets(
 
     pair = task.languages[0], task.languages[1]
     lexicons = task.lexicons(*pair, config.data.dictionaries)
+    if config.lexicon.synonyms:
+        lexicons = expand_synonyms(*lexicons), expand_synonyms(*lexicons[::-1])
     if lexicons[0]:
         glossers = fit_glossers(lexicons, (samples[0], samples[1]), pair)
         for language, (lexicon, glosser) in enumerate(zip(lexicons, glossers, strict=True)):
@@ -142,4 +149,4 @@ def _encode(corpus: Corpus, task: Task, assets: Assets, slots: bool) -> Iterator
 
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

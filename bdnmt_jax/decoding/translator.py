@@ -2,14 +2,12 @@
 
 import functools
 import itertools
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import sentencex
 
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction
@@ -23,10 +21,9 @@ from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params, Transformer
 from bdnmt_jax.text.lines import normalise
 from bdnmt_jax.text.ragged import Ragged
+from bdnmt_jax.text.sentences import split_sentences
 from bdnmt_jax.text.subwords import Tokenizer, word_starts
 from bdnmt_jax.text.words import TOKEN
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_BEAM = 4
 MAX_BEAM = 64
@@ -35,6 +32,7 @@ MAX_BEAM = 64
 class Translation(NamedTuple):
     text: str
     score: float  # The mean log-probability of its pieces; 0 from greedy search.
+    cut_off: bool = False  # Whether it reached its length limit before the model had ended it.
 
 
 class Translator:
@@ -87,7 +85,9 @@ class Translator:
         lines = [normalise(line) for line in lines]
         direction = self.direction(source, target, lines)
         language = self.card.languages[direction.source.language]
-        paragraphs = [_sentences(line, language) for line in lines]
+        paragraphs = [
+            split_sentences(line, language) * any(map(str.isalpha, line)) for line in lines
+        ]
         # Each distinct sentence is translated once.
         sentences = list(dict.fromkeys(itertools.chain.from_iterable(paragraphs)))
         found = self._translate_sentences(sentences, direction, Search(beam, best), glossary)
@@ -138,20 +138,17 @@ class Translator:
             ids = self.assets.anchors(direction.source.language).anchor(ids)
         parts, owners = _split_long(ids, self.card.max_length - 1, tokenizer)
         decoded = self._decoder.decode(self._params, parts, *direction, search)
-        if cut_off := decoded.cut_off[:: search.best].sum():
-            logger.debug("%d translations did not end by their length limit", cut_off)
 
         pieces: list[list[Translation]] = [[] for _ in range(len(sentences) * search.best)]
         for index, text in enumerate(tokenizer.decode(decoded.sentences)):
             part, rank = divmod(index, search.best)
-            translation = Translation(text.strip(), float(decoded.scores[index]))
+            translation = Translation(
+                text.strip(), float(decoded.scores[index]), bool(decoded.cut_off[index])
+            )
             pieces[owners[part] * search.best + rank].append(translation)
         joined = map(_join, pieces)
         return [
-            [
-                Translation(sentence.fill(t), score)
-                for t, score in itertools.islice(joined, search.best)
-            ]
+            [t._replace(text=sentence.fill(t.text)) for t in itertools.islice(joined, search.best)]
             for sentence in hidden
         ]
 
@@ -167,14 +164,6 @@ class Translator:
         counts = self.assets.counts(source), self.assets.counts(target)
         bypass = Bypass(*counts, lookup, direction.source.anchored)
         return [bypass.hide(sentence, glossary) for sentence in sentences]
-
-
-def _sentences(line: str, language: str) -> list[str]:
-    """A model trained on sentences would drop all but the first of a paragraph."""
-    if not any(map(str.isalpha, line)):
-        return []
-    sentences = sentencex.segment(language, " ".join(line.splitlines()))
-    return [sentence.strip() for sentence in sentences if sentence.strip()]
 
 
 def _untranslated(line: str) -> str:
@@ -201,4 +190,5 @@ def _split_long(sentences: Ragged, limit: int, tokenizer: Tokenizer) -> tuple[Ra
 
 def _join(parts: list[Translation]) -> Translation:
     text = " ".join(part.text for part in parts)
-    return Translation(text, sum(part.score for part in parts) / max(len(parts), 1))
+    score = sum(part.score for part in parts) / max(len(parts), 1)
+    return Translation(text, score, any(part.cut_off for part in parts))

@@ -10,12 +10,10 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from bdnmt_jax.text.words import TOKEN
+from bdnmt_jax.text.words import TOKEN, UNSPACED
 
 # A word belongs to a language if it is this many times more frequent there than in the other.
 _DOMINANCE = 10
-# Scripts without spaces are compared a character at a time.
-_UNSPACED = regex.compile(r"([\p{Han}\p{Line_Break=SA}\p{Hiragana}\p{Katakana}])")
 _LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")
 _STUTTER = regex.compile(r"(\p{L}{2,8})\1{3}")
 _LOOP_REPEATS = 3
@@ -111,7 +109,7 @@ class _Languages:
 
 
 def _split_unspaced(counts: Mapping[str, int]) -> Mapping[str, int]:
-    if not _UNSPACED.search("".join(counts)):
+    if not UNSPACED.search("".join(counts)):
         return counts
     split: collections.Counter[str] = collections.Counter()
     for token, count in counts.items():
@@ -121,7 +119,7 @@ def _split_unspaced(counts: Mapping[str, int]) -> Mapping[str, int]:
 
 
 def _tokens(line: str) -> list[str]:
-    return TOKEN.findall(_UNSPACED.sub(r" \1 ", line))
+    return TOKEN.findall(UNSPACED.sub(r" \1 ", line))
 
 
 def _common_words(line: str) -> list[str]:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -32,16 +32,6 @@ class Glosser:
     table: PhraseTable
     dictionary: Lexicon  # As the user gave it, for words that the table lacks.
     fitted: Lexicon  # The probabilities of the translations that the dictionary backs.
-
-    @property
-    def source_counts(self) -> Mapping[str, int]:
-        """How often the source corpus has each lower-cased token."""
-        return self.source.counts
-
-    @property
-    def target_counts(self) -> Mapping[str, int]:
-        """How often the target corpus has each lower-cased token."""
-        return self.target.counts
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         """Translates raw text. Numbers, slots and unknown words are copied."""
@@ -75,11 +65,6 @@ class Glosser:
         """The fitted entries whose best translation is at least this probable."""
         entries = self.fitted.entries.items()
         return Lexicon({word: row for word, row in entries if max(row.values()) >= confidence})
-
-    def target_log_probability(self, lines: Sequence[str]) -> float:
-        """The mean log-probability of the tokens and line ends, as target-language text."""
-        words = self.target.vocabulary.encode(map(self.target.tokenise, lines))
-        return float(self.model.score(words).mean()) if len(words) else 0.0
 
     def save(self, folder: Path) -> None:
         """Writes one JSON file and two NumPy archives."""

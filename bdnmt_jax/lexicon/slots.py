@@ -11,13 +11,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import regex
 
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.words import SLOTS, TOKEN, WORD, WORD_CHARACTER, copy_case
+from bdnmt_jax.text.words import SLOTS, TOKEN, UNSPACED, WORD, WORD_CHARACTER, copy_case
 
 _SLOT = regex.compile(f"[{SLOTS}]")
 _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
 # Addresses, and numbers such as 3.5 or 1,000, travel whole.
 _WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
+_LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")
+# Marks that differ by keyboard alone. One that the corpus lacks is read as the one that it has.
+_VARIANTS = "'’‘ʼ´", '"“”„«»', "-‐‑–—"
 
 # A word seen fewer times than this is not left to the model.
 KNOWN_WORD = 5
@@ -37,6 +40,7 @@ def hide_rare_words(
     words = [WORD.findall(side) for side in sides]
     rare = [word for word in words[0] if rng.random() * counts.get(word.lower(), 1) < 0.5]
     rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
+    rare = [word for word in rare if not UNSPACED.search(word)]
     if not rare:
         return sides
     first = rng.randrange(len(SLOTS))
@@ -69,7 +73,8 @@ class Hidden:
         words = _SPACED_SLOT.sub(take, translation).strip().split(" ")
         for slot, filler in waiting:
             place = round(slot.start() / len(self.text) * len(words))
-            words.insert(min(place, len(words) - 1), filler)
+            # The last word stays last if it carries the closing mark.
+            words.insert(min(place, len(words) - (not words[-1][-1:].isalnum())), filler)
         filled = " ".join(words).strip()
         opens_with_slot = _SLOT.match(translation.lstrip())
         recase = self.capitalised and opens_with_slot and words[0].islower()
@@ -119,11 +124,17 @@ class Bypass:
 
     def _replace(self, word: str, *, first: bool) -> tuple[str, bool] | None:
         count = self.source_counts.get(word.lower(), 0)
-        name = not word.isalpha() or (word[0].isupper() and not first)
-        if count >= (KNOWN_NAME if name else KNOWN_WORD):
+        symbol = not _LETTERS.fullmatch(word)
+        name = symbol or (word[0].isupper() and not first)
+        if count >= (KNOWN_NAME if name else KNOWN_WORD) or UNSPACED.search(word):
             return None
+        for variants in _VARIANTS:
+            if word in variants:
+                usual = max(variants, key=lambda mark: self.source_counts.get(mark, 0))
+                if self.source_counts.get(usual, 0) >= KNOWN_NAME:
+                    return usual, False
         if self.lookup is None:
-            return (word, True) if (name and not count) or not word.isalpha() else None
+            return (word, True) if symbol or (name and not count) else None
         translation = self.lookup(word)
         if translation == word:
             return word, True

@@ -68,10 +68,6 @@ class Ragged:
         """How many tokens of each sentence are flagged."""
         return np.bincount(self.owners[flags], minlength=len(self))
 
-    def keep(self, flags: Bool[np.ndarray, "tokens"]) -> Self:
-        """The same sentences with only the flagged tokens."""
-        return self.from_lengths(self.values[flags], self.count(flags))
-
     def with_values(self, values: Int[np.ndarray, "tokens ..."]) -> Self:
         return dataclasses.replace(self, values=values)
 
@@ -83,10 +79,6 @@ class Ragged:
 
     def append(self, token: int) -> Self:
         values = np.insert(self.values, self.offsets[1:], token)
-        return self.from_lengths(values, self.lengths + 1)
-
-    def prepend(self, token: int) -> Self:
-        values = np.insert(self.values, self.offsets[:-1], token)
         return self.from_lengths(values, self.lengths + 1)
 
     def padded(self, rows: int, length: int, fill: int) -> Int[np.ndarray, "rows length"]:

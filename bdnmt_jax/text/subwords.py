@@ -49,8 +49,10 @@ class Tokenizer:
         most = max(map(len, corpora))
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=itertools.chain.from_iterable(
-                itertools.islice(itertools.cycle(lines), most) for lines in corpora
+            sentence_iterator=(
+                line[:1000]  # SentencePiece skips a line of over 4,192 bytes.
+                for lines in corpora
+                for line in itertools.islice(itertools.cycle(lines), most)
             ),
             model_writer=model,
             model_type=algorithm,

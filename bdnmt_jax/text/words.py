@@ -10,6 +10,8 @@ WORD_CHARACTER = r"[\p{L}\p{N}\p{M}\u200c\u200d]"
 WORD = regex.compile(f"{WORD_CHARACTER}+")
 # A word or one other visible character, so `l'eau` is three tokens.
 TOKEN = regex.compile(rf"{WORD_CHARACTER}+|\S")
+# A character of a script that puts no spaces between words, where a "word" is a whole clause.
+UNSPACED = regex.compile(r"([\p{Han}\p{Line_Break=SA}\p{Hiragana}\p{Katakana}])")
 
 
 def copy_case(model: str, text: str) -> str:

@@ -55,7 +55,7 @@ class Checkpoints:
             write_record(draft / "progress.json", dataclasses.asdict(progress))
         keep = {str(progress.rounds), str(progress.best_round)}
         for path in self.folder.iterdir():
-            if path.name not in keep:
+            if path.is_dir() and path.name not in keep:
                 shutil.rmtree(path)
 
     def params(self, rounds: int, placement: Placement) -> Params:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import math
 import timeit
 
@@ -19,6 +20,8 @@ from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.training.plan import Plan
 from bdnmt_jax.training.steps import summed_loss
 
+logger = logging.getLogger(__name__)
+
 # Width, encoder layers, decoder layers; and the least training tokens that repay that size.
 # The decoder is the shallower stack because back-translation runs it a token at a time.
 _SIZES = {(128, 3, 2): 0, (256, 4, 3): 200_000, (512, 6, 4): 5_000_000, (1024, 6, 6): 200_000_000}
@@ -30,6 +33,7 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
     stores = [store for corpus, store in prepared.stores.items() if not corpus.glossed]
     tokens = sum(len(store[-1].values) for store in stores or prepared.stores.values())
     length = config.data.max_length or _row_length(config, prepared)
+    _check_fit(prepared, length)
     if config.batch.tokens and config.batch.tokens < length:
         raise UserError(f"batch.tokens must hold at least one row of {length} tokens.")
     rows = config.batch.tokens // length or _rows(tokens, length)
@@ -41,12 +45,20 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
         precision = "bfloat16" if trial("bfloat16") < 0.85 * trial("float32") else "float32"
     sides = [side for store in prepared.stores.values() for side in store]
     longest = min(int(max(np.percentile(side.lengths, 99.8) for side in sides)) + 2, length)
-    return Plan(architecture, precision, rows, length, longest, minutes(config))
+    # The sample is a demonstration, so it has a budget even if none is given.
+    minutes = config.minutes or (0.0 if config.data.dir else _SAMPLE_MINUTES)
+    return Plan(architecture, precision, rows, length, longest, minutes)
 
 
-def minutes(config: ConfigDict) -> float:
-    """The sample is a demonstration, so it has a budget even if none is given."""
-    return float(config.minutes or (0 if config.data.dir else _SAMPLE_MINUTES))
+def _check_fit(prepared: Prepared, length: int) -> None:
+    for corpus, store in prepared.stores.items():
+        share = np.mean(np.max([side.lengths for side in store], axis=0) >= length)
+        languages = "-".join(prepared.assets.languages[language] for language in corpus.languages)
+        message = f"{share:.0%} of the lines of {corpus.name}.{languages} are over {length} pieces"
+        if share > 0.5:
+            raise UserError(f"{message}. Save one sentence a line, or raise data.max_length.")
+        if share > 0.02 and not corpus.glossed:
+            logger.warning("%s, and will not be trained on.", message)
 
 
 def _architecture(config: ConfigDict, prepared: Prepared, tokens: int) -> Architecture:

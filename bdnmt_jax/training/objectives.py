@@ -28,11 +28,15 @@ class Tools:
     assets: Assets
     rng: np.random.Generator
     max_length: int
+    redraw: bool
     decode: Callable[..., Decoded]  # `Decoder.decode`, given the current weights.
 
     def view(self, sentences: Ragged, view: View) -> Ragged:
         """Real text as it looks in a view."""
-        return self.assets.anchors(view.language).anchor(sentences) if view.anchored else sentences
+        if not view.anchored:
+            return sentences
+        table = self.assets.anchors(view.language)
+        return table.anchor(sentences, self.rng if self.redraw else None)
 
     def noise(self, sentences: Ragged, noise: Noise) -> Ragged:
         return noise.apply(sentences, self.assets.tokenizer, self.rng)

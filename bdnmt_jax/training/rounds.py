@@ -86,7 +86,9 @@ class Rounds:
         return examples.take(np.flatnonzero(examples.lengths.max(axis=1) <= self.plan.length))
 
     def tools(self, rng: np.random.Generator) -> Tools:
-        return Tools(self.prepared.assets, rng, self.plan.length, self.decode)
+        return Tools(
+            self.prepared.assets, rng, self.plan.length, self.config.lexicon.redraw, self.decode
+        )
 
     @functools.cached_property
     def _lengths(self) -> list[float]:
@@ -123,8 +125,8 @@ class Rounds:
         groups: dict[tuple[bool, int], list[Examples]] = {}
         kept = tokens = too_long = 0
         for number, objective in enumerate(self.stage.objectives):
-            made, drawn = self._examples(objective, number, places[number], counts[number], rng)
-            too_long += drawn
+            made, skipped = self._examples(objective, number, places[number], counts[number], rng)
+            too_long += skipped
             if made is not None and len(examples := self.fitting(made)):
                 kept, too_long = kept + len(examples), too_long + len(made) - len(examples)
                 tokens += len(examples.sides[-1].values)
@@ -151,9 +153,8 @@ class Rounds:
         lines = stream_lines(len(store[0]), self._seed("order", number), place, count)
         fits = store[0].offsets[lines + 1] - store[0].offsets[lines] < self.plan.length
         sample = tuple(side.take(lines[fits]) for side in store)
-        return objective.examples(sample, self.tools(rng)) if fits.any() else None, int(
-            (~fits).sum()
-        )
+        examples = objective.examples(sample, self.tools(rng)) if fits.any() else None
+        return examples, len(lines) - len(sample[0])
 
     def _updates(self, examples: Examples, masked: bool, rng: np.random.Generator) -> list[Batch]:
         shape = self.config.batch.accumulate, self.plan.rows

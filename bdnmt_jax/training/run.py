@@ -14,8 +14,7 @@ from ml_collections import ConfigDict
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from bdnmt_jax.config import check, flatten
-from bdnmt_jax.data.assets import Assets
-from bdnmt_jax.data.preparation import Prepared, prepare
+from bdnmt_jax.data.preparation import Prepared, input_digests, prepare
 from bdnmt_jax.data.sample import write_sample
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.decoding.decoder import Decoder
@@ -48,13 +47,13 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> list[Compariso
     folder = RunFolder(Path(workdir))
     with _open_task(config) as task:
         inputs = check_inputs(config, task)
-        # A run with checkpoints no longer depends on the one that it started from.
-        fresh = not folder.has_trained()
-        origin = Origin.open(config.init_from) if config.init_from and fresh else None
-        with folder.claim(flatten(config) | {"data.languages": list(task.languages)}):
+        # A run with checkpoints and data no longer depends on the one that it started from.
+        started_before = folder.has_trained() and folder.data.exists()
+        origin = Origin.open(config.init_from) if config.init_from and not started_before else None
+        settings = flatten(config) | {"data.languages": list(task.languages)}
+        digests = input_digests(config, task, inputs.corpora)
+        with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
             tokenizer = origin.model.assets.tokenizer if origin else None
-            if not fresh:
-                tokenizer = Assets(folder.data / "assets", task.languages).tokenizer
             prepared = prepare(config, task, inputs.corpora, folder.data, tokenizer)
             plan = _plan(config, folder, prepared, origin)
             with _context(config, folder, task, prepared, plan, started, inputs) as context:
@@ -92,16 +91,9 @@ def _open_task(config: ConfigDict) -> Iterator[Task]:
 
 def _plan(config: ConfigDict, folder: RunFolder, prepared: Prepared, origin: Origin | None) -> Plan:
     languages = prepared.assets.languages
-    plan = Plan.load(folder.plan) if folder.plan.exists() else None
-    stale = (
-        plan is not None
-        and not folder.has_trained()
-        and (
-            plan.architecture.vocabulary_size != prepared.assets.tokenizer.size
-            or plan.minutes != defaults.minutes(config)
-        )
-    )
-    if plan is None or stale:
+    if folder.plan.exists():
+        plan = Plan.load(folder.plan)
+    else:
         inherited = origin.architecture(config.model, languages) if origin else None
         plan = defaults.make_plan(config, prepared, inherited)
         plan.save(folder.plan)

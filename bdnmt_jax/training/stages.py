@@ -4,7 +4,8 @@ import dataclasses
 import logging
 
 from bdnmt_jax.decoding.model_folder import ModelFolder
-from bdnmt_jax.training import budget, defaults
+from bdnmt_jax.errors import UserError
+from bdnmt_jax.training import budget
 from bdnmt_jax.training.context import Context
 from bdnmt_jax.training.loop import StageLoop
 from bdnmt_jax.training.warm_start import Origin, copy_encoder
@@ -13,33 +14,34 @@ logger = logging.getLogger(__name__)
 
 
 def train_stages(context: Context, origin: Origin | None) -> None:
-    """Skips the stages that have ended. After each other one, writes the best model so far."""
+    """Skips the stages that have ended. Writes the best model between stages and on stopping."""
     loops = [StageLoop(context, stage) for stage in context.config.stages]
     _apply_budget(context, loops)
     winner: StageLoop | None = None
     for loop in loops:
-        if trains := not loop.finished:
-            if loop.progress.rounds:
-                loop.resume()
-            else:
-                _start(loop, winner, origin)
-            loop.run()
-        if winner is not None and _beats(winner, loop):
-            logger.warning(
-                "Stage %s made the model worse, so the weights of stage %s are kept",
-                *(loop.stage.name, winner.stage.name),
-            )
-        else:
-            winner = loop
-        if trains or loop is loops[-1]:
-            _publish(context, winner)
+        if not loop.finished:
+            _train(loop, winner, origin)
+        winner = _better(winner, loop)
+    _publish(context, winner or loops[-1])
+
+
+def _train(loop: StageLoop, previous: StageLoop | None, origin: Origin | None) -> None:
+    if loop.progress.rounds:
+        loop.resume()
+    else:
+        _start(loop, previous, origin)
+    try:
+        loop.run()
+    except KeyboardInterrupt:
+        if loop.progress.best_round and loop.progress == loop.checkpoints.progress():
+            _publish(loop.context, _better(previous, loop))
+        raise
 
 
 def _publish(context: Context, loop: StageLoop) -> None:
     """Writes the run's model folder, unless it holds these weights already."""
     folder, checkpoint = context.folder.model, f"{loop.stage.name}/{loop.progress.kept_round}"
     if folder.exists() and ModelFolder.open(folder).card.checkpoint == checkpoint:
-        logger.info("The model in %s stays as it is", folder)
         return
     card = dataclasses.replace(context.card(loop.directions), checkpoint=checkpoint)
     ModelFolder.write(folder, card, context.prepared.assets, loop.best_params())
@@ -48,6 +50,7 @@ def _publish(context: Context, loop: StageLoop) -> None:
 def _start(loop: StageLoop, previous: StageLoop | None, origin: Origin | None) -> None:
     context = loop.context
     if previous:
+        _publish(context, previous)
         params, decoder_trained = previous.best_params(), previous.progress.decoder_trained
     else:
         params = context.steps.initial_params(context.config.seed)
@@ -62,23 +65,33 @@ def _start(loop: StageLoop, previous: StageLoop | None, origin: Origin | None) -
     loop.start(params, decoder_trained or trains_decoder)
 
 
-def _beats(earlier: StageLoop, later: StageLoop) -> bool:
-    """Scores compare only if both stages translate the same way."""
-    first, second = earlier.progress.best_score, later.progress.best_score
-    comparable = bool(later.directions) and set(earlier.directions) == set(later.directions)
-    return comparable and first is not None and second is not None and first > second
+def _better(earlier: StageLoop | None, later: StageLoop) -> StageLoop:
+    """The later stage, unless both translate the same way and it scores lower."""
+    if earlier and later.directions and set(earlier.directions) == set(later.directions):
+        first, second = earlier.progress.best_score, later.progress.best_score
+        if first is not None and second is not None and first > second:
+            names = later.stage.name, earlier.stage.name
+            logger.warning("Stage %s made the model worse, so stage %s's weights are kept", *names)
+            return earlier
+    return later
 
 
 def _apply_budget(context: Context, loops: list[StageLoop]) -> None:
-    """A changed budget goes to the stages still to come, and a larger one to the latest too."""
-    plan, minutes = context.plan, defaults.minutes(context.config)
-    if minutes == plan.minutes:
+    """A larger budget goes to the latest stage and those after it. 0 leaves the plan as it is."""
+    plan, minutes = context.plan, context.config.minutes
+    if minutes in (0, plan.minutes):
         return
-    for loop in [loop for loop in loops if loop.stage.name in plan.stages][-1:]:
-        old = plan.stages[loop.stage.name]
-        if old.round_seconds:
-            extra = minutes - plan.minutes if minutes else 1e9
-            new = budget.extended(context.config, loop.stage, old, extra, loop.rounds.most)
-            plan.stages[loop.stage.name] = new
+    if not 0 < plan.minutes < minutes:
+        planned = f"for {plan.minutes:g} minutes" if plan.minutes else "without a time limit"
+        raise UserError(
+            f"This run was planned {planned}, and a budget can only grow. "
+            "Leave out --config.minutes to resume it, or choose another --workdir."
+        )
+    for loop in [loop for loop in loops if loop.progress.rounds][-1:]:
+        if (old := plan.stages.get(loop.stage.name)) and old.round_seconds:
+            extra, most = minutes - plan.minutes, loop.rounds.most
+            plan.stages[loop.stage.name] = budget.extended(
+                context.config, loop.stage, old, extra, most
+            )
     plan.minutes = minutes
     plan.save(context.folder.plan)
