@@ -30,6 +30,7 @@ bypass = Bypass(SOURCE, TARGET, lookup, anchored=True)
         ("the 我在家里看书", "the 我在家里看书", []),
         ("The cat sees a hound.", "The cat sees a chien.", []),
         ("The cat sees a newt in Xanthi.", f"The cat sees a {A} in {B}.", ["triton", "Xanthi"]),
+        ("in J.P. Morgan.", f"in {A}.", ["J.P. Morgan"]),
         ("a Boston Terrier, 1,250.5", f"a {A}, {B}", ["Boston Terrier", "1,250.5"]),
         ("in https://a.example/the-cat.", f"in {A}.", ["https://a.example/the-cat"]),
         (f"the {C} and 🐈", f"the {A} and {B}", [C, "🐈"]),

@@ -96,6 +96,15 @@ def test_every_config_trains_and_reads_only_its_own_text(name, task, tmp_path, c
     assert {d.source.anchored for d in card.directions} == {name.startswith("acp")}
 
 
+def test_the_manual_adds_an_objective_from_a_config(task, tmp_path):
+    manual = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(manual.split("```python")[1].split("```")[0])
+    train(small(task, str(tmp_path / "mine.py")), tmp_path / "run")
+    settings = json.loads((tmp_path / "run/config.json").read_text())["settings"]
+    assert settings["stages[0].objectives[1]"] == "ShortPairs"
+    assert records(tmp_path / "run")[0]["train/loss"] > 0
+
+
 def test_a_resumed_run_equals_an_unbroken_one(task, tmp_path, monkeypatch):
     def config():
         masked = [MLM(anchored(0)), TLM(plain(0), plain(1))]

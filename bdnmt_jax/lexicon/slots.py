@@ -19,6 +19,7 @@ _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
 _WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
 _LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")
+_NAME_GAPS = "", " ", "-", ".", ". ", "'", "/"
 # Marks that differ by keyboard alone. One that the corpus lacks is read as the one that it has.
 _VARIANTS = "'’‘ʼ´", '"“”„«»', "-‐‑–—"
 
@@ -97,7 +98,7 @@ class Bypass:
             copied = filler == sentence[start:end]
             if not slotted:
                 text += gap + filler
-            elif copied and gap in ("", " ", "-") and text and _continues(text, fillers, sentence):
+            elif copied and gap in _NAME_GAPS and text and _continues(text, fillers, sentence):
                 fillers[-1] += gap + filler  # The parts of a name keep their order.
             else:
                 text += gap + SLOTS[len(fillers) % len(SLOTS)]
