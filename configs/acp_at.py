@@ -18,8 +18,8 @@ from bdnmt_jax.training.objectives import MLM, AnchoredTraining, DictionaryBackT
 def get_config() -> ConfigDict:
     config = base_config()
     directions = [(anchored(0), plain(1)), (anchored(1), plain(0))]
-    gloss_noise = Noise(shuffle=3, drop=0.1, insert=0.1)
-    noise = Noise(shuffle=3, drop=0.1)
+    gloss_noise = Noise(shuffle=3)
+    noise = Noise(shuffle=3)
     config.stages = (
         stage(
             "acp",

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from bdnmt_jax.data.batches import Batch
 from bdnmt_jax.data.preparation import Prepared
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
@@ -18,6 +19,7 @@ from bdnmt_jax.evaluation.comparison import MODEL, References, spread
 from bdnmt_jax.evaluation.round_trip import Translate, round_trip
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text.subwords import is_slot
+from bdnmt_jax.training.objectives import Objective
 from bdnmt_jax.training.rounds import Rounds
 from bdnmt_jax.training.steps import Steps
 
@@ -56,40 +58,32 @@ class Validation:
 
     def loss(self, params: Params, rounds: Rounds, steps: Steps) -> tuple[float | None, Values]:
         """For a stage that translates nothing: minus its loss on `valid`, if there is one."""
-        values, task = {}, self._task
+        values, rows = Values(), rounds.plan.rows
         for number, objective in enumerate(rounds.stage.objectives):
-            corpus = dataclasses.replace(objective.text, name=VALID, max_lines=0)
-            others = [
-                code for code in task.languages if code != task.languages[corpus.languages[0]]
-            ]
-            first = task.languages[corpus.languages[0]]
-            if corpus.glossed or not any(task.has_parallel(VALID, first, code) for code in others):
-                continue
-            lines = spread(
-                [sides for sides in corpus.read(task) if all(sides)], self._settings.lines
-            )
-            sample = tuple(map(self._prepared.assets.tokenizer.encode, zip(*lines, strict=True)))
-            rng = np.random.default_rng(0)  # The same masks and noise each time.
-            if not lines or not len(
-                examples := rounds.fitting(objective.examples(sample, rounds.tools(rng)))
-            ):
-                continue
-            rows = rounds.plan.rows
-            batch = rounds.pack(examples, objective.masked, rows, rng)
-            tallies = [
-                steps.tally(
-                    params, jax.tree.map(operator.itemgetter(slice(start, start + rows)), batch)
-                )
-                for start in range(0, len(batch.weights), rows)
-            ]
-            loss, tokens = np.sum(jax.device_get(tallies), axis=(0, 2))
-            values[f"{VALID}/{number}-{type(objective).__name__}/loss"] = float(
-                loss / max(tokens, 1)
-            )
+            if batch := self._valid_batch(objective, rounds):
+                parts = (slice(start, start + rows) for start in range(0, len(batch.weights), rows))
+                batches = (jax.tree.map(operator.itemgetter(part), batch) for part in parts)
+                tallies = jax.device_get([steps.tally(params, each) for each in batches])
+                loss, tokens = np.sum(tallies, axis=(0, 2)).tolist()
+                values[f"{VALID}/{number}-{type(objective).__name__}/loss"] = loss / max(tokens, 1)
         if not values:
             return None, values
         logger.info("valid loss: %s", ", ".join(f"{loss:.3f}" for loss in values.values()))
         return -statistics.fmean(values.values()), values
+
+    def _valid_batch(self, objective: Objective, rounds: Rounds) -> Batch | None:
+        """The objective's examples from `valid`, with the same masks and noise each time."""
+        task, corpus = self._task, dataclasses.replace(objective.text, name=VALID, max_lines=0)
+        code = task.languages[corpus.languages[0]]
+        others = set(task.languages) - {code}
+        if corpus.glossed or not any(task.has_parallel(VALID, code, other) for other in others):
+            return None
+        if not (lines := spread(list(filter(all, corpus.read(task))), self._settings.lines)):
+            return None
+        sample = tuple(map(self._prepared.assets.tokenizer.encode, zip(*lines, strict=True)))
+        rng = np.random.default_rng(0)
+        examples = rounds.fitting(objective.examples(sample, rounds.tools(rng)))
+        return rounds.pack(examples, objective.masked, rounds.plan.rows, rng) if examples else None
 
     def _references(self, direction: Direction) -> References | None:
         assets, settings = self._prepared.assets, self._settings
