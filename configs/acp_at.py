@@ -18,7 +18,6 @@ from bdnmt_jax.training.objectives import MLM, AnchoredTraining, DictionaryBackT
 def get_config() -> ConfigDict:
     config = base_config()
     directions = [(anchored(0), plain(1)), (anchored(1), plain(0))]
-    gloss_noise = Noise(shuffle=3)
     noise = Noise(shuffle=3)
     config.stages = (
         stage(
@@ -33,8 +32,8 @@ def get_config() -> ConfigDict:
         ),
         stage(
             "gloss",
-            [DictionaryBackTranslation(*direction, gloss_noise) for direction in directions],
-            time_share=0.26,
+            [DictionaryBackTranslation(*direction, noise) for direction in directions],
+            time_share=0.28,
             passes=10,
             learning_rate=6e-3,
             warmup=50,
@@ -44,7 +43,7 @@ def get_config() -> ConfigDict:
         stage(
             "at",
             [AnchoredTraining(*direction, noise) for direction in directions],
-            time_share=0.7,
+            time_share=0.68,
             passes=40,
             learning_rate=4e-3,
             warmup=20,

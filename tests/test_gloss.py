@@ -135,7 +135,7 @@ def test_save_and_load(glossers, held_out, tmp_path):
         lines = [*held_out[side], "Okonkwo's walruses eat ice cream, 3.5 морж."]
         assert loaded.translate(lines) == glosser.translate(lines)
         assert loaded.anchors(0.5) == glosser.anchors(0.5)
-        assert loaded.target_counts == glosser.target_counts
+        assert loaded.target.counts == glosser.target.counts
 
 
 def test_fit_does_not_depend_on_string_hashes(tmp_path):
