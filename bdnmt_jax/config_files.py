@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import importlib.resources
 import runpy
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +18,8 @@ _PREFIX = "--config."
 
 def load_config(name: str) -> ConfigDict:
     """Runs `get_config()` of a Python file, or of the packaged config with this name."""
-    packaged = Path(str(importlib.resources.files("bdnmt_jax.configs")))
+    package = Path(__file__).parent  # A wheel has the configs inside it; a checkout, beside it.
+    packaged = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     # The README's `configs/acp_at.py` works outside a checkout too.
     short = name.removeprefix("configs/").removesuffix(".py")
     path = next((p for p in (Path(name), packaged / f"{short}.py") if p.is_file()), None)

@@ -5,10 +5,10 @@
 This is XLM's unsupervised recipe with the source corpus anchored. Scores are in docs/results.md.
 """
 
-from bdnmt_jax.configs import _published as xlm
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.views import anchored, plain
+from bdnmt_jax.training import xlm_recipes as xlm
 
 
 def get_config() -> ConfigDict:

@@ -6,10 +6,10 @@ Each view is first trained as in `acp_at_published`. Then each also learns from 
 translations. Scores are in docs/results.md.
 """
 
-from bdnmt_jax.configs import _published as xlm
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.views import anchored, plain
+from bdnmt_jax.training import xlm_recipes as xlm
 from bdnmt_jax.training.objectives import AnchoredTraining
 
 

@@ -13,6 +13,7 @@ from bdnmt_jax.decoding.search import beam_search, greedy_search
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.table import LookupTable
 from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import END
 
 VIEWS = plain(0), plain(1)
@@ -119,3 +120,18 @@ def test_anchoring_on_the_device_equals_anchoring_on_the_host(tokenizer):
         assert (
             decoder.decode(params, sources, *VIEWS, anchors=table).sentences.to_lists() == expected
         )
+
+
+def test_a_guide_is_followed_as_far_as_its_bonus_says():
+    model, params = tiny.model_and_params(layers=1)
+    decoder, sources = Decoder(model, Placement()), tiny.sentences(3, seed=4)
+    guides = Ragged.from_lists([[5, 9, 7], [12], list(range(4, 20)) * 3])
+
+    def decode(**options):
+        search = Search(beam=2, guidance=options.pop("guidance", 0.0))
+        return decoder.decode(params, sources, *VIEWS, search, **options).sentences.to_lists()
+
+    assert decode(guides=guides) == decode()
+    first, second, long = decode(guides=guides, guidance=50.0)
+    assert (first, second) == ([5, 9, 7], [12])
+    assert long[:10] == list(range(4, 14))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.data.views import View
-from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search
+from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search, guided
 from bdnmt_jax.lexicon.table import LookupTable
 from bdnmt_jax.model.hardware import on_accelerator
 from bdnmt_jax.model.layers import KeysValues, Mask
@@ -26,6 +26,7 @@ class Search(NamedTuple):
     beam: int = 1
     best: int = 1  # How many hypotheses to return for each sentence.
     length_penalty: float = 1.0
+    guidance: float = 0.0  # See `search.guided`.
 
 
 class Decoded(NamedTuple):
@@ -58,24 +59,33 @@ class Decoder:
         target: View,
         search: Search = GREEDY,
         anchors: LookupTable | None = None,
+        guides: Ragged | None = None,
     ) -> Decoded:
-        """With `anchors`, returns the translations anchored."""
+        """With `anchors`, returns the translations anchored. `guides` has one for each sentence."""
         if not len(sentences):
             return Decoded(sentences, np.zeros(0), np.zeros(0, bool))
         sentences = sentences.append(END)
         order = np.argsort(-sentences.lengths, kind="stable")
         tags = np.array([source.tag, target.tag], np.int32)
+        if guides is not None:
+            guides = guides.append(END)
+            limits = _limit(sentences.lengths, self.model.architecture.max_positions, np)
+            guides = guides.truncated(np.asarray(limits))
         table = None
         if anchors is not None and self.anchor_on_device:
             table = jax.device_put(anchors, self.placement.replicated)
         running, done = [], 0
         while done < len(order):
             rows, length = self._shape(sentences.lengths[order[done]], len(order), search.beam)
-            batch = sentences.take(order[done : done + rows])
-            tokens = self.placement.put_rows(batch.padded(rows, length, PAD))
+            chosen = order[done : done + rows]
+            steps = int(_limit(length, self.model.architecture.max_positions, np))
+            tokens = sentences.take(chosen).padded(rows, length, PAD)
+            guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
             # Results are fetched after the loop, so that the device never waits for the host.
-            found = _search(self.model, search, params, tokens, tags)
-            running.append((len(batch), found if table is None else _anchor(table, *found)))
+            found = _search(
+                self.model, search, params, *self.placement.put_rows((tokens, guide)), tags
+            )
+            running.append((len(chosen), found if table is None else _anchor(table, *found)))
             done += rows
 
         parts, scores, cut_off = [], [], []
@@ -111,6 +121,7 @@ def _search(
     search: Search,
     params: Params,
     tokens: Int[Array, "rows length"],
+    guides: Int[Array, "rows steps"] | None,
     tags: Int[Array, "2"],
 ) -> tuple[Hypotheses, CutOff]:
     rows, length = tokens.shape
@@ -129,10 +140,19 @@ def _search(
     steps = int(_limit(length, max_positions, np))
     limits = jnp.where(real[:, 0], _limit(real.sum(axis=1), max_positions, jnp), 0)
     cache = model.empty_cache(rows, steps * search.beam)
+    predict = next_logits if guides is None else guided(next_logits, guides, search.guidance)
     if search.beam == 1:
-        found = greedy_search(next_logits, cache, limits, steps)
+        found = greedy_search(predict, cache, limits, steps)
     else:
-        found = beam_search(next_logits, cache, limits, steps, **search._asdict())
+        found = beam_search(
+            predict,
+            cache,
+            limits,
+            steps,
+            beam=search.beam,
+            best=search.best,
+            length_penalty=search.length_penalty,
+        )
     return found, found.lengths >= limits[:, None]
 
 

@@ -126,6 +126,20 @@ def beam_search(
     return jax.lax.while_loop(can_improve, advance, start).finished
 
 
+def guided(next_logits: NextLogits, guides: Int[Array, "rows length"], bonus: float) -> NextLogits:
+    """Favours each token that follows the last one somewhere in another system's translation."""
+    rows = jnp.arange(len(guides))[:, None, None]
+    before = jnp.pad(guides[:, :-1], ((0, 0), (1, 0)), constant_values=END)
+
+    def next_guided_logits(last: Array, *arguments: Any) -> tuple[Array, Any]:
+        logits, cache = next_logits(last, *arguments)
+        cells = rows, jnp.arange(last.shape[1])[:, None], guides[:, None]
+        follows = (before[:, None] == last[..., None]) & (guides[:, None] != PAD)
+        return logits.at[cells].max(logits[cells] + bonus * follows), cache
+
+    return next_guided_logits
+
+
 def _penalties(size: int, step: Int[Array, ""]) -> Float[Array, "vocabulary"]:
     """Rules out the markers that are not text, and an empty translation."""
     ids = jnp.arange(size)

@@ -27,6 +27,8 @@ from bdnmt_jax.text.words import TOKEN
 
 DEFAULT_BEAM = 4
 MAX_BEAM = 64
+# What beam search adds to the logit of a piece that continues as the gloss does.
+GUIDANCE = 2.0
 
 
 class Translation(NamedTuple):
@@ -86,11 +88,13 @@ class Translator:
         direction = self.direction(source, target, lines)
         language = self.card.languages[direction.source.language]
         paragraphs = [
-            split_sentences(line, language) * any(map(str.isalpha, line)) for line in lines
+            split_sentences(line, language) if any(map(str.isalpha, line)) else [] for line in lines
         ]
         # Each distinct sentence is translated once.
         sentences = list(dict.fromkeys(itertools.chain.from_iterable(paragraphs)))
-        found = self._translate_sentences(sentences, direction, Search(beam, best), glossary)
+        found = self._translate_sentences(
+            sentences, direction, Search(beam, best, guidance=GUIDANCE), glossary
+        )
         by_sentence = dict(zip(sentences, found, strict=True))
         return [
             [_join([by_sentence[sentence][rank] for sentence in paragraph]) for rank in range(best)]
@@ -137,7 +141,12 @@ class Translator:
         if direction.source.anchored:
             ids = self.assets.anchors(direction.source.language).anchor(ids)
         parts, owners = _split_long(ids, self.card.max_length - 1, tokenizer)
-        decoded = self._decoder.decode(self._params, parts, *direction, search)
+        guides = None
+        if search.beam > 1 and self._uses_dictionary(direction):
+            glosser = self.assets.glosser(direction.source.language)
+            guides = tokenizer.encode(glosser.translate([each.unanchored for each in hidden]))
+            guides = guides.take(owners)
+        decoded = self._decoder.decode(self._params, parts, *direction, search, guides=guides)
 
         pieces: list[list[Translation]] = [[] for _ in range(len(sentences) * search.best)]
         for index, text in enumerate(tokenizer.decode(decoded.sentences)):
@@ -152,6 +161,10 @@ class Translator:
             for sentence in hidden
         ]
 
+    def _uses_dictionary(self, direction: Direction) -> bool:
+        languages = (view.language for view in direction)
+        return self.card.slots == "dictionary" and self.assets.has_lexicon(*languages)
+
     def _hide(
         self, sentences: list[str], direction: Direction, glossary: Lexicon | None
     ) -> list[Hidden]:
@@ -159,7 +172,7 @@ class Translator:
             return [Hidden(sentence, []) for sentence in sentences]
         source, target = (view.language for view in direction)
         lookup = None
-        if self.card.slots == "dictionary" and self.assets.has_lexicon(source, target):
+        if self._uses_dictionary(direction):
             lookup = functools.cache(lambda word: self.assets.glosser(source).lookup(word))
         counts = self.assets.counts(source), self.assets.counts(target)
         bypass = Bypass(*counts, lookup, direction.source.anchored)

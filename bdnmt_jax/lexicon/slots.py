@@ -56,6 +56,7 @@ class Hidden:
     text: str
     fillers: list[str]
     capitalised: bool = False
+    unanchored: str = ""  # The same slots, with all other words still in the source language.
 
     def fill(self, translation: str) -> str:
         """Uses every filler exactly once, even if the model has dropped or repeated a slot."""
@@ -92,19 +93,22 @@ class Bypass:
     anchored: bool  # Whether the model can read target words among the source's.
 
     def hide(self, sentence: str, glossary: Lexicon | None = None) -> Hidden:
-        text, fillers, done = "", list[str](), 0
+        text, unanchored, fillers, done = "", "", list[str](), 0
         for start, end, filler, slotted in self._replacements(sentence, glossary):
             gap = sentence[done:start]
             copied = filler == sentence[start:end]
             if not slotted:
                 text += gap + filler
+                unanchored += sentence[done:end]
             elif copied and gap in _NAME_GAPS and text and _continues(text, fillers, sentence):
                 fillers[-1] += gap + filler  # The parts of a name keep their order.
             else:
-                text += gap + SLOTS[len(fillers) % len(SLOTS)]
+                slot = gap + SLOTS[len(fillers) % len(SLOTS)]
+                text, unanchored = text + slot, unanchored + slot
                 fillers.append(filler)
             done = end
-        return Hidden(text + sentence[done:], fillers, sentence[:1].isupper())
+        rest = sentence[done:]
+        return Hidden(text + rest, fillers, sentence[:1].isupper(), unanchored + rest)
 
     def _replacements(
         self, sentence: str, glossary: Lexicon | None

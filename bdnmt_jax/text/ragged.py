@@ -68,6 +68,10 @@ class Ragged:
         """How many tokens of each sentence are flagged."""
         return np.bincount(self.owners[flags], minlength=len(self))
 
+    def truncated(self, limits: Int[np.ndarray, "sentences"]) -> Self:
+        kept = self.values[self.positions < limits[self.owners]]
+        return self.from_lengths(kept, np.minimum(self.lengths, limits))
+
     def with_values(self, values: Int[np.ndarray, "tokens ..."]) -> Self:
         return dataclasses.replace(self, values=values)
 

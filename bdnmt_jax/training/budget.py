@@ -11,6 +11,7 @@ from bdnmt_jax.training.plan import StagePlan
 # Costs that calibration cannot time beforehand: saving, scoring and compiling the search.
 _EVALUATION_SECONDS = 2.0
 _TEST_SECONDS = 15.0
+_MARGIN = 0.04  # A few rounds time a stage only to within some per cent.
 
 
 def affordable_rounds(
@@ -22,7 +23,7 @@ def affordable_rounds(
     lines = context.config.evaluation.lines * max(len(stage_directions(stage)), 1)
     evaluations = stage.evaluations * (_EVALUATION_SECONDS + lines * line_seconds)
     tests = _TEST_SECONDS + context.test_lines * DEFAULT_BEAM * line_seconds
-    left = 60 * context.plan.minutes - context.seconds() - tests
+    left = 60 * context.plan.minutes * (1 - _MARGIN) - context.seconds() - tests
     return int((left * _share(context.config, stage) - evaluations) / round_seconds)
 
 
