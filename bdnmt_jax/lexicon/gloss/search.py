@@ -209,8 +209,8 @@ def _grow(
     free = beam.masks >> jumps & 1 == 0
     costs = np.zeros(near.shape, np.float32)
     waits, leads = table.waits[near], table.leads[near]
-    for jump in range(1, MAX_JUMP + 1):
-        costs[jump] = ((waits[:jump] + leads[jump]) * free[:jump]).sum(0)
+    for far in range(1, MAX_JUMP + 1):
+        costs[far] = ((waits[:far] + leads[far]) * free[:far]).sum(0)
     shortfalls = _shortfalls(beam.lines, beam.scores) - costs
     allowed = free & (beam.gaps + jumps < ends[beam.lines]) & (shortfalls < MARGIN)
     allowed[0] = True  # Only a step in order may take the boundary.

@@ -28,7 +28,7 @@ class PairModel:
 
     def __init__(self, corpora: Corpora, candidates: Candidates) -> None:
         shares = np.stack([corpora[side].shares(candidates.phrases[side]) for side in (0, 1)])
-        seen = (shares > 0).all(0)
+        seen = (shares[0] > 0) & (shares[1] > 0)
         self.corpora, self.candidates = corpora, candidates.select(seen)
         self._phrases, self._shares = self.candidates.phrases, shares[:, seen]
         self._groups = [np.unique(side, return_inverse=True)[1] for side in self._phrases]
