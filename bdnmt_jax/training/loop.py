@@ -61,12 +61,13 @@ class StageLoop:
     def run(self) -> None:
         plan, name = self.context.plan, self.stage.name
         self.progress.seconds = self.context.seconds()
-        with tqdm(desc=name, initial=self.progress.rounds, bar_format=_BAR, disable=None) as bar:
+        done, most = self.progress.rounds, self.rounds.most
+        with tqdm(desc=name, initial=done, total=most, bar_format=_BAR, disable=None) as bar:
             if name not in plan.stages:
                 plan.stages[name] = self._calibrate(bar)
                 plan.save(self.context.folder.plan)
             stage_plan = plan.stages[name]
-            bar.total = stage_plan.rounds
+            bar.total, bar.desc = stage_plan.rounds, name
             marks = np.linspace(
                 stage_plan.calibration, stage_plan.rounds, self.stage.evaluations + 1
             )
@@ -93,7 +94,7 @@ class StageLoop:
             return StagePlan(self.rounds.most)
         start = self.progress.rounds  # Not 0 if the run was stopped while calibrating.
         trial = StagePlan(start + CALIBRATION_ROUNDS, calibration=start + CALIBRATION_ROUNDS)
-        bar.total = trial.rounds
+        bar.total, bar.desc = trial.rounds, f"{self.stage.name}, timing"
         times, examples = [time.monotonic()], 0
         for batches in self.rounds.iterate(start, trial):
             self._train(batches, trial, bar)
