@@ -2,7 +2,7 @@
 
     bdnmt train --config=acp_at_published --config.data.dir=TASK --config.minutes=10
 
-This is XLM's unsupervised recipe with the source corpus anchored. Scores are in docs/results.md.
+This is XLM's unsupervised recipe with the source corpus anchored.
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,7 @@
     bdnmt train --config=acp_biview_at --config.data.dir=TASK --config.minutes=10
 
 Each view is first trained as in `acp_at_published`. Then each also learns from the other's
-translations. Scores are in docs/results.md.
+translations.
 """
 
 from ml_collections import ConfigDict

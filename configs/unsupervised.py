@@ -2,7 +2,7 @@
 
     bdnmt train --config=unsupervised --config.data.dir=TASK --config.minutes=10
 
-A dictionary in the task folder serves only the baselines. Scores are in docs/results.md.
+A dictionary in the task folder serves only the baselines.
 """
 
 from ml_collections import ConfigDict
