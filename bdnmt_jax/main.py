@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -72,6 +73,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags.overrides = overrides
     if overrides and flags.command != "train":
         parser.error(f"unrecognized arguments: {' '.join(overrides)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Results hold any script, whatever the locale.
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bdnmt_jax").setLevel(logging.INFO)
     try:
