@@ -22,7 +22,7 @@ from bdnmt_jax.lexicon.synonyms import expand_synonyms
 from bdnmt_jax.lexicon.word_by_word import most_frequent
 from bdnmt_jax.run_folder import read_record, replacing, write_record
 from bdnmt_jax.text.ragged import Ragged
-from bdnmt_jax.text.subwords import FIRST_PIECE, Tokenizer
+from bdnmt_jax.text.subwords import Tokenizer, least_size
 
 logger = logging.getLogger(__name__)
 
@@ -119,9 +119,8 @@ def _language_lines(language: int, corpora: Sequence[Corpus], task: Task) -> Ite
 
 def _vocabulary_size(words: int, samples: list[list[str]]) -> int:
     """Grows with the square root of the corpus, so that a piece's count grows with it too."""
-    alphabet = set().union(*(set("".join(lines)) for lines in samples))
     merges = min(max(6 * math.sqrt(words), 500), 32_000)
-    return 128 * math.ceil((FIRST_PIECE + len(alphabet) + merges) / 128)
+    return 128 * math.ceil((least_size(samples) + merges) / 128)
 
 
 def _encode(corpus: Corpus, task: Task, assets: Assets, slots: bool) -> Iterator[list[Ragged]]:

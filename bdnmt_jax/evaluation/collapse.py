@@ -10,11 +10,10 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from bdnmt_jax.text.words import TOKEN, UNSPACED
+from bdnmt_jax.text.words import LETTERS, TOKEN, UNSPACED
 
 # A word belongs to a language if it is this many times more frequent there than in the other.
 _DOMINANCE = 10
-_LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")
 _STUTTER = regex.compile(r"(\p{L}{2,8})\1{3}")
 _LOOP_REPEATS = 3
 _LOOP_TOKENS = 4  # The shortest loop, so that `...` and `very very very` are not loops.
@@ -124,7 +123,7 @@ def _tokens(line: str) -> list[str]:
 
 def _common_words(line: str) -> list[str]:
     """The words of a line, without numbers and without those whose capitals may mark a name."""
-    return [word for word in _tokens(line) if _LETTERS.fullmatch(word) and word == word.lower()]
+    return [word for word in _tokens(line) if LETTERS.fullmatch(word) and word == word.lower()]
 
 
 def _is_copy(source: str, hypothesis: str, languages: _Languages) -> bool:

@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import regex
 
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.words import SLOTS, TOKEN, UNSPACED, WORD, WORD_CHARACTER, copy_case
+from bdnmt_jax.text.words import LETTERS, SLOTS, TOKEN, UNSPACED, WORD, WORD_CHARACTER, copy_case
 
 _SLOT = regex.compile(f"[{SLOTS}]")
 _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
 # Addresses, and numbers such as 3.5 or 1,000, travel whole.
 _WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
-_LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")
 _NAME_GAPS = "", " ", "-", ".", ". ", "'", "/"
 # Marks that differ by keyboard alone. One that the corpus lacks is read as the one that it has.
 _VARIANTS = "'’‘ʼ´", '"“”„«»', "-‐‑–—"
@@ -129,7 +128,7 @@ class Bypass:
 
     def _replace(self, word: str, *, first: bool) -> tuple[str, bool] | None:
         count = self.source_counts.get(word.lower(), 0)
-        symbol = not _LETTERS.fullmatch(word)
+        symbol = not LETTERS.fullmatch(word)
         name = symbol or (word[0].isupper() and not first)
         if count >= (KNOWN_NAME if name else KNOWN_WORD) or UNSPACED.search(word):
             return None

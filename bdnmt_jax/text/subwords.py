@@ -39,9 +39,7 @@ class Tokenizer:
     @classmethod
     def train(cls, corpora: Sequence[Sequence[str]], size: int, algorithm: str) -> Self:
         """Learns at most `size` pieces. Small corpora are repeated to weigh as much as any."""
-        alphabet = set().union(*(set("".join(lines)) for lines in corpora))
-        least = FIRST_PIECE + len(alphabet) + 1
-        if size < least:
+        if size < (least := least_size(corpora)):
             raise UserError(
                 f"tokenizer.size is {size}, but the characters of this text need {least}. "
                 "Raise it, or set it to 0 to let the corpus decide."
@@ -108,6 +106,11 @@ class Tokenizer:
     def _encode_unspaced(self, lines: Sequence[str]) -> list[list[int]]:
         # A slot merges with nothing, so it soaks up the space that SentencePiece puts first.
         return [ids[2:] for ids in self._processor.encode([SLOTS[0] + line for line in lines])]
+
+
+def least_size(corpora: Sequence[Sequence[str]]) -> int:
+    """The pieces that a tokenizer needs before any merge: one for each character, and the space."""
+    return FIRST_PIECE + len(set().union(*(set("".join(lines)) for lines in corpora))) + 1
 
 
 def word_starts(

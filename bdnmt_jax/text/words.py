@@ -8,6 +8,7 @@ SLOTS = "".join(chr(0xE000 + index) for index in range(8))
 # Letters, digits, combining marks, and the joiners that Persian and Indic words contain.
 WORD_CHARACTER = r"[\p{L}\p{N}\p{M}\u200c\u200d]"
 WORD = regex.compile(f"{WORD_CHARACTER}+")
+LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")  # A word without digits.
 # A word or one other visible character, so `l'eau` is three tokens.
 TOKEN = regex.compile(rf"{WORD_CHARACTER}+|\S")
 # A character of a script that puts no spaces between words, where a "word" is a whole clause.
