@@ -44,6 +44,11 @@ def base_config() -> ConfigDict:
     # What bypasses the model in a slot: "none"; unseen "names" and numbers; or these and the
     # "dictionary" translations of unseen words.
     lexicon.slots = "dictionary"
+    lexicon.pseudo = "sampled"  # Which translation the `pseudo` corpus takes. Or "first".
+
+    config.masking = masking = ConfigDict()
+    masking.rate = 0.15  # The share of tokens that masked LM predicts.
+    masking.alpha = 0.0  # A token is picked in proportion to its count to the power -alpha.
 
     config.model = model = ConfigDict()
     model.layout = "prenorm"  # Or "xlm": post-norm, GELU, nothing shared between the stacks.
@@ -90,6 +95,7 @@ def stage(
     evaluations: int = 6,
     patience: int = 0,
     mix: bool = True,
+    sampling: float = 0.0,
     copy_encoder: bool = True,
 ) -> ConfigDict:
     """A stage trains a list of objectives, starting from the best weights of the stage before.
@@ -105,6 +111,8 @@ def stage(
         evaluations: Spread evenly over the stage. With 0 the last weights are kept.
         patience: Stops after this many evaluations in a row without a new best. 0 never stops.
         mix: Whether objectives share batches. If not, each has its own updates, as in XLM.
+        sampling: Multiplies each objective's share by its corpus's lines to this power. With 0 a
+            small corpus is repeated to equal a large one; with 1 every line counts alike.
         copy_encoder: Whether a decoder that has not been trained yet starts as the encoder.
     """
     settings = dict(locals(), objectives=tuple(objectives), passes=float(passes))
@@ -115,14 +123,15 @@ _CHOICES = {
     "tokenizer.algorithm": ("bpe", "unigram"),
     "lexicon.anchors": ("fitted", "most_frequent"),
     "lexicon.slots": ("none", "names", "dictionary"),
+    "lexicon.pseudo": ("sampled", "first"),
     "model.layout": ("prenorm", "xlm"),
     "model.precision": ("auto", "float32", "bfloat16"),
     "optimizer.name": ("muon", "adamw"),
     "evaluation.criterion": ("chrf", "bleu", "round_trip"),
 }
-_FRACTIONS = ("dropout", "label_smoothing", "beta2")
+_FRACTIONS = ("dropout", "label_smoothing", "beta2", "masking.rate")
 _POSITIVE = (
-    *("accumulate", "round_updates", "lines", "chrf_beta", "clip_norm"),
+    *("accumulate", "round_updates", "lines", "chrf_beta", "clip_norm", "rate"),
     *("passes", "learning_rate", "time_share"),
 )
 MAX_LENGTH = 512

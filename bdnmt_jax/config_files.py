@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import inspect
 import runpy
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,19 +18,26 @@ _PREFIX = "--config."
 
 
 def load_config(name: str) -> ConfigDict:
-    """Runs `get_config()` of a Python file, or of the packaged config with this name."""
+    """Runs `get_config()` of a Python file, or of the packaged config with this name.
+
+    `NAME:VARIANT` runs `get_config(VARIANT)`.
+    """
+    name, *variant = [name] if name.endswith(".py") else name.rsplit(":", 1)
     package = Path(__file__).parent  # A wheel has the configs inside it; a checkout, beside it.
     packaged = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     # The README's `configs/acp_at.py` works outside a checkout too.
     short = name.removeprefix("configs/").removesuffix(".py")
     path = next((p for p in (Path(name), packaged / f"{short}.py") if p.is_file()), None)
     if path is None:
-        names = ", ".join(sorted(path.stem for path in packaged.glob("[!_]*.py")))
+        found = (path.relative_to(packaged) for path in packaged.rglob("[!_]*.py"))
+        names = ", ".join(sorted(path.with_suffix("").as_posix() for path in found))
         raise UserError(f"There is no config {name}. Name a Python file, or one of {names}.")
     module = runpy.run_path(str(path)) if path.suffix == ".py" else {}
     if "get_config" not in module:
         raise UserError(f"{path} is not a config: a Python file that defines get_config().")
-    return module["get_config"]()
+    if variant and not inspect.signature(module["get_config"]).parameters:
+        raise UserError(f"{name} has no variants. Leave out :{variant[0]}.")
+    return module["get_config"](*variant)
 
 
 def apply_overrides(config: ConfigDict, flags: Sequence[str]) -> None:

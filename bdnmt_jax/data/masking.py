@@ -15,15 +15,19 @@ def masked_batch(
     rate: float,
     vocabulary_size: int,
     rng: np.random.Generator,
+    alpha: float = 0.0,
 ) -> MaskedBatch:
     """Picks `rate` of each row's tokens: 80% are masked, 10% replaced at random, 10% kept.
 
     A fixed count for each row, not a coin for each token, lets the step compute only their logits.
+    A token's chance is in proportion to its count in these rows to the power `-alpha`.
     """
     tokens, real = np.array(rows.tokens), np.asarray(rows.segments) > 0
     count, length = tokens.shape
     predictions = math.ceil(rate * length)
-    columns = np.argsort(np.where(real, rng.random(tokens.shape), 2), axis=1)[:, :predictions]
+    # The first to arrive, of exponential waits, are a weighted sample without replacement.
+    waits = rng.exponential(size=tokens.shape) * np.bincount(tokens.ravel())[tokens] ** alpha
+    columns = np.argsort(np.where(real, waits, np.inf), axis=1)[:, :predictions]
     wanted = np.floor(rate * real.sum(axis=1) + rng.random(count))
     chosen = np.arange(predictions) < wanted[:, None]
 
