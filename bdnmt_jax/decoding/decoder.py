@@ -69,7 +69,7 @@ class Decoder:
         tags = np.array([source.tag, target.tag], np.int32)
         if guides is not None:
             guides = guides.append(END)
-            limits = _limit(sentences.lengths, self.model.architecture.max_positions, np)
+            limits = length_limit(sentences.lengths, self.model.architecture.max_positions, np)
             guides = guides.truncated(np.asarray(limits))
         table = None
         if anchors is not None and self.anchor_on_device:
@@ -78,11 +78,11 @@ class Decoder:
         while done < len(order):
             rows, length = self._shape(sentences.lengths[order[done]], len(order), search.beam)
             chosen = order[done : done + rows]
-            steps = int(_limit(length, self.model.architecture.max_positions, np))
+            steps = int(length_limit(length, self.model.architecture.max_positions, np))
             tokens = sentences.take(chosen).padded(rows, length, PAD)
             guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
             # Results are fetched after the loop, so that the device never waits for the host.
-            found = _search(
+            found = search_rows(
                 self.model, search, params, *self.placement.put_rows((tokens, guide)), tags
             )
             running.append((len(chosen), found if table is None else _anchor(table, *found)))
@@ -108,7 +108,7 @@ class Decoder:
         return min(rows, 4) if sentences <= 4 else rows, length
 
 
-def _limit(
+def length_limit(
     source_lengths: Int[Array | np.ndarray, "*rows"] | int, max_positions: int, xp: ModuleType
 ) -> Int[Array, "*rows"]:
     """The longest output allowed. It depends on the sentence alone, never on its batch."""
@@ -116,7 +116,7 @@ def _limit(
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _search(
+def search_rows(
     model: Transformer,
     search: Search,
     params: Params,
@@ -137,8 +137,8 @@ def _search(
         return model.apply(variables, *arguments, method=model.decode_step)  # type: ignore[return-value]
 
     max_positions = model.architecture.max_positions
-    steps = int(_limit(length, max_positions, np))
-    limits = jnp.where(real[:, 0], _limit(real.sum(axis=1), max_positions, jnp), 0)
+    steps = int(length_limit(length, max_positions, np))
+    limits = jnp.where(real[:, 0], length_limit(real.sum(axis=1), max_positions, jnp), 0)
     cache = model.empty_cache(rows, steps * search.beam)
     predict = next_logits if guides is None else guided(next_logits, guides, search.guidance)
     if search.beam == 1:

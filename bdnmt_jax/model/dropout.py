@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt32
 
@@ -33,6 +34,10 @@ class Dropout:
         index = jnp.arange(math.prod(x.shape), dtype=jnp.uint32).reshape(x.shape)
         keep = _mix(index + key) >= jnp.uint32(rate * 2**32)
         return jnp.where(keep, x * (1 / (1 - rate)), 0)
+
+
+# So that rematerialisation can pass it to a block.
+jax.tree_util.register_dataclass(Dropout, ["seed"], ["rate", "attention_rate"])
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

@@ -24,7 +24,6 @@ from bdnmt_jax.training.objectives import Objective, Tools
 from bdnmt_jax.training.optimizer import value_at
 from bdnmt_jax.training.plan import Plan, StagePlan
 
-MASK_RATE = 0.15
 _FILL = 0.9  # About how much of a packed row holds text.
 
 
@@ -77,9 +76,8 @@ class Rounds:
         """All the examples as one batch, of a multiple of `rows` rows."""
         sides, weights = pack(examples, self.plan.length, rows, rng)
         if masked:
-            return masked_batch(
-                sides[0], weights, MASK_RATE, self.prepared.assets.tokenizer.size, rng
-            )
+            masking, size = self.config.masking, self.prepared.assets.tokenizer.size
+            return masked_batch(sides[0], weights, masking.rate, size, rng, masking.alpha)
         return translation_batch(sides[0], sides[1], weights)
 
     def fitting(self, examples: Examples) -> Examples:
@@ -111,6 +109,8 @@ class Rounds:
             ],
             axis=1,
         )
+        lines = [len(self.prepared.stores[each.text][0]) for each in self.stage.objectives]
+        shares *= np.array(lines, float) ** self.stage.sampling
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
         return np.ceil(shares * self.tokens / self._lengths).astype(np.int64)
 
