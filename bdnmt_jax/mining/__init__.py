@@ -1,0 +1,1 @@
+"""Finds the sentences of two corpora that translate each other."""
