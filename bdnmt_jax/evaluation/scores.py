@@ -24,6 +24,14 @@ class Scores:
     chrf_signature: str
 
 
+def metrics(language: str, chrf_beta: int, references: Sequence[str]) -> tuple[BLEU, CHRF]:
+    """The two metrics for translations into `language`, with the references already read."""
+    tokenizer = TOKENIZERS.get(script(language), "13a")
+    # `force` only silences a warning about hypotheses that look tokenised.
+    bleu = BLEU(tokenize=tokenizer, force=True, references=[references])
+    return bleu, CHRF(beta=chrf_beta, references=[references])
+
+
 def score(
     hypotheses: Sequence[str], references: Sequence[str], language: str, chrf_beta: int = 2
 ) -> Scores:
@@ -32,11 +40,9 @@ def score(
         raise ValueError(
             f"Cannot score {len(hypotheses):,} translations against {len(references):,} references."
         )
-    # `force` only silences a warning about hypotheses that look tokenised.
-    bleu = BLEU(tokenize=TOKENIZERS.get(script(language), "13a"), force=True)
-    chrf = CHRF(beta=chrf_beta)
-    bleu_score = bleu.corpus_score(hypotheses, [references])
-    chrf_score = chrf.corpus_score(hypotheses, [references])
+    bleu, chrf = metrics(language, chrf_beta, references)
+    bleu_score = bleu.corpus_score(hypotheses, None)
+    chrf_score = chrf.corpus_score(hypotheses, None)
     return Scores(
         bleu=bleu_score.score,
         chrf=chrf_score.score,
