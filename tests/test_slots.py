@@ -27,7 +27,7 @@ bypass = Bypass(SOURCE, TARGET, lookup, anchored=True)
     [
         ("The cat sees a cat.", "The cat sees a cat.", []),
         ("the cat’a cat", "the cat'a cat", []),
-        ("the 我在家里看书", "the 我在家里看书", []),
+        ("the 北京 cat", f"the {A} cat", ["北京"]),
         ("The cat sees a hound.", "The cat sees a chien.", []),
         ("The cat sees a newt in Xanthi.", f"The cat sees a {A} in {B}.", ["triton", "Xanthi"]),
         ("in J.P. Morgan.", f"in {A}.", ["J.P. Morgan"]),

@@ -8,6 +8,7 @@ from bdnmt_jax.data.survey import survey
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
+from bdnmt_jax.lexicon.segmentation import Segmentation
 from bdnmt_jax.text.lines import read_lines
 
 logger = logging.getLogger(__name__)
@@ -26,5 +27,7 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError(f"{task.folder} has no dictionary. Add dictionary.{source}-{target}.txt.")
     first, second = (survey(read_lines(task.monolingual("mono", c)))[1] for c in (source, target))
     logger.info("Fitting the dictionary to translate from %s to %s", source, target)
-    glosser, _ = fit_glossers(lexicons, (first, second), (source, target))
-    transform_lines(glosser.translate, flags.input, flags.output)
+    segmentation = Segmentation.fit(lexicons, (first, second))
+    corpora = [*map(segmentation.source.split, first)], [*map(segmentation.target.split, second)]
+    glosser, _ = fit_glossers(segmentation.split_lexicons(lexicons), corpora, (source, target))
+    transform_lines(segmentation.around(glosser.translate), flags.input, flags.output)

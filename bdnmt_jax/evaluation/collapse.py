@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from bdnmt_jax.text.words import LETTERS, TOKEN, UNSPACED
+from bdnmt_jax.text.words import LETTERS, UNSPACED, split_tokens
 
 # A word belongs to a language if it is this many times more frequent there than in the other.
 _DOMINANCE = 10
@@ -62,7 +62,7 @@ def collapse_rates(
     pairs = [pair for pair in zip(sources, hypotheses, strict=True) if pair[0].strip()]
     sources_of = collections.defaultdict(set)
     for source, hypothesis in pairs:
-        sources_of[hypothesis].add(tuple(_tokens(source.lower())))
+        sources_of[hypothesis].add(tuple(split_tokens(source.lower())))
     copied = wrong_language = repeated = empty = 0
     for source, hypothesis in pairs:
         if not hypothesis.strip():
@@ -112,23 +112,19 @@ def _split_unspaced(counts: Mapping[str, int]) -> Mapping[str, int]:
         return counts
     split: collections.Counter[str] = collections.Counter()
     for token, count in counts.items():
-        for part in _tokens(token):
+        for part in split_tokens(token):
             split[part] += count
     return split
 
 
-def _tokens(line: str) -> list[str]:
-    return TOKEN.findall(UNSPACED.sub(r" \1 ", line))
-
-
 def _common_words(line: str) -> list[str]:
     """The words of a line, without numbers and without those whose capitals may mark a name."""
-    return [word for word in _tokens(line) if LETTERS.fullmatch(word) and word == word.lower()]
+    return [word for word in split_tokens(line) if LETTERS.fullmatch(word) and word == word.lower()]
 
 
 def _is_copy(source: str, hypothesis: str, languages: _Languages) -> bool:
     """Whether most of the source's words that need translating are still there."""
-    kept = set(_tokens(hypothesis.lower()))
+    kept = set(split_tokens(hypothesis.lower()))
     words = _common_words(source)
     words = [word for word in words if languages.side(word) == _SOURCE] or words
     return 2 * sum(word in kept for word in words) > len(words)
@@ -136,7 +132,7 @@ def _is_copy(source: str, hypothesis: str, languages: _Languages) -> bool:
 
 def _has_loop(line: str) -> bool:
     """Whether a word, a phrase or a piece of a word comes several times in a row."""
-    tokens = _tokens(line.lower())
+    tokens = split_tokens(line.lower())
     for period in range(1, min(len(tokens) // _LOOP_REPEATS, _LOOP_PERIOD) + 1):
         run = 0
         for earlier, token in zip(tokens, tokens[period:], strict=False):

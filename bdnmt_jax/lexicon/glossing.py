@@ -17,7 +17,7 @@ from bdnmt_jax.lexicon.gloss.search import parts, search
 from bdnmt_jax.lexicon.gloss.spelling import SENTENCE_ENDS, capitalise, fold, is_number
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, UNKNOWN
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.words import copy_case
+from bdnmt_jax.text.words import copy_case, opens_sentence
 
 BATCH_LINES = 10_000
 
@@ -109,7 +109,7 @@ class Glosser:
         for line, cut in zip(lines, cut_lines, strict=True):
             text = self.target.spelling.join([token for _ in cut for token in next(outputs)])
             first_letter = next(filter(str.isalnum, line), "")
-            yield capitalise(text) if first_letter.isupper() else text
+            yield capitalise(text) if opens_sentence(first_letter) else text
 
     @functools.cached_property
     def _unseen_phrases(self) -> dict[str, list[list[str]]]:
@@ -155,7 +155,7 @@ class Glosser:
                 first, *rest = [self.lookup(tokens[start])] if target == UNKNOWN else texts[target]
                 if source != EMPTY and _keeps_capitals(self.source, tokens, start, first):
                     first = copy_case(tokens[start], first)
-                if output and output[-1] in SENTENCE_ENDS and _opens_sentence(tokens, start):
+                if output and output[-1] in SENTENCE_ENDS and _near_sentence_start(tokens, start):
                     first = capitalise(first)
                 output += [first, *rest]
 
@@ -172,9 +172,9 @@ def _keeps_capitals(language: Language, tokens: list[str], index: int, translati
     )
 
 
-def _opens_sentence(tokens: list[str], index: int) -> bool:
+def _near_sentence_start(tokens: list[str], index: int) -> bool:
     """Whether a token is among the first few after a full stop and a capital."""
     return any(
-        tokens[place - 1] in SENTENCE_ENDS and tokens[place][:1].isupper()
+        tokens[place - 1] in SENTENCE_ENDS and opens_sentence(tokens[place])
         for place in range(max(index - MAX_PHRASE, 1), index + 1)
     )

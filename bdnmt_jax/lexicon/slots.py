@@ -11,7 +11,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import regex
 
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.words import LETTERS, SLOTS, TOKEN, UNSPACED, WORD, WORD_CHARACTER, copy_case
+from bdnmt_jax.text.words import (
+    LETTERS,
+    SLOTS,
+    TOKEN,
+    WORD,
+    WORD_CHARACTER,
+    copy_case,
+    opens_sentence,
+)
 
 _SLOT = regex.compile(f"[{SLOTS}]")
 _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
@@ -40,7 +48,6 @@ def hide_rare_words(
     words = [WORD.findall(side) for side in sides]
     rare = [word for word in words[0] if rng.random() * counts.get(word.lower(), 1) < 0.5]
     rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
-    rare = [word for word in rare if not UNSPACED.search(word)]
     if not rare:
         return sides
     first = rng.randrange(len(SLOTS))
@@ -107,7 +114,7 @@ class Bypass:
                 fillers.append(filler)
             done = end
         rest = sentence[done:]
-        return Hidden(text + rest, fillers, sentence[:1].isupper(), unanchored + rest)
+        return Hidden(text + rest, fillers, opens_sentence(sentence), unanchored + rest)
 
     def _replacements(
         self, sentence: str, glossary: Lexicon | None
@@ -130,7 +137,7 @@ class Bypass:
         count = self.source_counts.get(word.lower(), 0)
         symbol = not LETTERS.fullmatch(word)
         name = symbol or (word[0].isupper() and not first)
-        if count >= (KNOWN_NAME if name else KNOWN_WORD) or UNSPACED.search(word):
+        if count >= (KNOWN_NAME if name else KNOWN_WORD):
             return None
         for variants in _VARIANTS:
             if word in variants:

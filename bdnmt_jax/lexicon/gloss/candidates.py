@@ -14,6 +14,7 @@ from bdnmt_jax.lexicon.gloss.language import Language
 from bdnmt_jax.lexicon.gloss.spelling import strip_accents
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, RESERVED, distinct_pairs
 from bdnmt_jax.lexicon.lexicon import Lexicon
+from bdnmt_jax.text.segmenter import plain_mark
 
 # How far each kind of evidence for a pair is trusted before the corpora are read.
 LISTED = 1.0
@@ -74,6 +75,8 @@ def find_candidates(
         word = first.vocabulary.words[a]
         if word in second.vocabulary.ids:
             trust[a, second.vocabulary.ids[word]] = SAME_SPELLING if word.isalpha() else LISTED
+    trust |= dict.fromkeys(_marks(first, second), LISTED)
+    trust |= {(a, b): LISTED for b, a in _marks(second, first)}
     trust |= backed
     return Candidates(
         np.array(list(trust), np.uint64).reshape(-1, 2).T,
@@ -122,6 +125,14 @@ def _inflected(
         )
         for translation in translations:
             yield from ((a, b) for a in forms for b in target_forms.get(translation, ()))
+
+
+def _marks(source: Language, target: Language) -> Iterator[Pair]:
+    """Pairs such as `。` and `.`, which no dictionary lists."""
+    for a in _word_ids(source):
+        word = source.vocabulary.words[a]
+        if len(word) == 1 and (mark := plain_mark(word)) and mark in target.vocabulary.ids:
+            yield a, target.vocabulary.ids[mark]
 
 
 def _cognates(first: Language, second: Language) -> Iterator[Pair]:

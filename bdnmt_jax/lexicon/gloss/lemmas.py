@@ -2,10 +2,13 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Container, Iterable
 
 import simplemma
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+from bdnmt_jax.text.languages import standard_code
 
 MIN_STEM = 3
 MIN_STEMS_AN_ENDING = 4
@@ -58,6 +61,7 @@ def learn_endings(
     return endings
 
 
+@functools.cache
 def _simplemma_code(language: str) -> str | None:
-    code = language.replace("_", "-").partition("-")[0].lower()
-    return code if code in SUPPORTED_LANGUAGES else None
+    codes = {standard_code(code): code for code in sorted(SUPPORTED_LANGUAGES)}
+    return codes.get(standard_code(language))

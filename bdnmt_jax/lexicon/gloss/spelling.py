@@ -23,7 +23,7 @@ _WORD_EDGE = regex.compile(f"{WORD_CHARACTER}|[{SLOTS}]")
 _FIRST_WORD = regex.compile(f"{_LETTERS}|[{SLOTS}]")
 _DIGIT = regex.compile(r"\d")
 
-SENTENCE_ENDS = frozenset(".!?")
+SENTENCE_ENDS = frozenset(".!?。！？។။")
 
 
 def is_number(token: str) -> bool:
