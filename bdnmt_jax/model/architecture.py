@@ -16,6 +16,7 @@ class Architecture:
     layout: str = "prenorm"
     feed_forward_ratio: int = 4
     max_positions: int = 512
+    epsilon: float = 0.0  # Of the layer norms, as a pretrained model gives it. 0 is the layout's.
 
     @property
     def prenorm(self) -> bool:
@@ -23,5 +24,10 @@ class Architecture:
         return self.layout == "prenorm"
 
     @property
+    def output_transform(self) -> bool:
+        """Whether a dense layer, GELU and a norm come before the logits, as in XLM-R."""
+        return self.layout == "xlm-r"
+
+    @property
     def norm_epsilon(self) -> float:
-        return 1e-5 if self.prenorm else 1e-12
+        return self.epsilon or (1e-12 if self.layout == "xlm" else 1e-5)

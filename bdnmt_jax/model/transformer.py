@@ -1,4 +1,4 @@
-"""The encoder-decoder Transformer, in a pre-norm layout and in XLM's."""
+"""The encoder-decoder Transformer, in a pre-norm layout and in those of XLM and XLM-R."""
 
 from typing import Any
 
@@ -28,6 +28,8 @@ class Embedding(Layer):
         self.tags = self.param("tags", normal, (architecture.tags, width))
         if not architecture.prenorm:
             self.bias = self.param("bias", nn.initializers.zeros, (architecture.vocabulary_size,))
+        if architecture.output_transform:
+            self.transform, self.transform_norm = self.dense(width), self.layer_norm()
 
     def __call__(self, tokens: Ids, positions: Ids, tags: Ids) -> Activations:
         x = self.tokens[tokens] + self.positions[positions] + self.tags[tags]
@@ -35,6 +37,8 @@ class Embedding(Layer):
         return (x * scale).astype(self.dtype)
 
     def logits(self, x: Activations) -> Logits:
+        if self.architecture.output_transform:
+            x = self.transform_norm(nn.gelu(self.transform(x), approximate=False))
         table = self.tokens.astype(self.dtype)
         logits = jnp.einsum("rlw,vw->rlv", x, table, preferred_element_type=jnp.float32)
         return logits if self.architecture.prenorm else logits + self.bias
