@@ -48,11 +48,13 @@ class Stack(Layer):
     """An encoder or a decoder. Both name their weights alike, so one can start the other."""
 
     decoder: bool = False
+    remat: bool = False
 
     def setup(self) -> None:
         architecture = self.architecture
         layers = architecture.decoder_layers if self.decoder else architecture.encoder_layers
-        self.blocks = [Block(architecture, self.dtype, self.decoder) for _ in range(layers)]
+        block = nn.remat(Block) if self.remat else Block
+        self.blocks = [block(architecture, self.dtype, self.decoder) for _ in range(layers)]
         self.norm = self.layer_norm()
 
     def __call__(
@@ -86,12 +88,14 @@ class Stack(Layer):
 class Transformer(Layer):
     """All languages share both stacks; a language embedding tells them apart."""
 
+    remat: bool = False  # See `mesh.remat` in the config.
+
     def setup(self) -> None:
         self.embedding = Embedding(self.architecture, self.dtype)
         if not self.architecture.prenorm:
             self.decoder_embedding = Embedding(self.architecture, self.dtype)
-        self.encoder = Stack(self.architecture, self.dtype)
-        self.decoder = Stack(self.architecture, self.dtype, decoder=True)
+        self.encoder = Stack(self.architecture, self.dtype, remat=self.remat)
+        self.decoder = Stack(self.architecture, self.dtype, decoder=True, remat=self.remat)
 
     def __call__(
         self, batch: TranslationBatch | MaskedBatch, dropout: Dropout = NO_DROPOUT
