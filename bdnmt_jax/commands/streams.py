@@ -17,13 +17,19 @@ _PAUSE_SECONDS = 0.05
 
 
 def transform_lines(
-    transform: Callable[[list[str]], Iterable[str]], source: Path | None, target: Path | None
+    transform: Callable[[list[str]], Iterable[str]],
+    source: Path | None,
+    target: Path | None,
+    errors: str = "strict",
 ) -> None:
     """Writes each chunk's output as soon as it is done, so a kill loses no finished line."""
     if target and target.is_file() and os.path.samestat(target.stat(), os.stat(source or 0)):  # noqa: PTH116
         raise UserError(f"--output would overwrite the input, {target}. Name another file.")
     # Not `sys.stdin.buffer`: Python aborts at exit if a waiting thread holds that one's lock.
-    lines = read_lines(source) if source else stream_lines(open(0, "rb", closefd=False), "stdin")  # noqa: SIM115
+    if source:
+        lines = read_lines(source, errors)
+    else:
+        lines = stream_lines(open(0, "rb", closefd=False), "stdin", errors)  # noqa: SIM115
     outputs = (list(transform(chunk)) for chunk in _chunks(lines))
     first = next(outputs, [])  # A mistake in the command then leaves an existing output alone.
     sys.stdout.flush()

@@ -48,8 +48,11 @@ def _check_first_line(raw: bytes, name: str) -> None:
         )
 
 
-def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
-    """Yields normalised lines without their endings. Only a line feed ends a line."""
+def stream_lines(stream: IO[bytes], name: str, errors: str = "strict") -> Iterator[str]:
+    """Yields normalised lines without their endings. Only a line feed ends a line.
+
+    `errors` is as for `bytes.decode`.
+    """
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
         if number == 1:
             _check_first_line(raw, name)
@@ -59,17 +62,17 @@ def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
                 "Save the text with one sentence or paragraph a line."
             )
         try:
-            line = raw.decode("utf-8")
+            line = raw.decode("utf-8", errors)
         except UnicodeDecodeError:
             raise UserError(f"{name}:{number}: not UTF-8. Save the file as UTF-8.") from None
         # Files joined with `cat` have byte order marks after the first line too.
         yield normalise(line.removeprefix("\ufeff").rstrip("\r\n"))
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
     """Yields every line of a file, blank ones included."""
     with open_bytes(path) as stream:
-        yield from stream_lines(stream, str(path))
+        yield from stream_lines(stream, str(path), errors)
 
 
 def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:
