@@ -12,11 +12,13 @@ from ml_collections import ConfigDict
 
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.pseudo_parallel import PseudoParallel
 from bdnmt_jax.data.store import open_store, write_store
 from bdnmt_jax.data.survey import chunks, survey
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
+from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.slots import hide_rare_words
 from bdnmt_jax.lexicon.synonyms import expand_synonyms
 from bdnmt_jax.lexicon.word_by_word import most_frequent
@@ -51,10 +53,18 @@ def prepare(
     if not record.exists() or read_record(record) != fingerprint:
         logger.info("The inputs have changed: preparing again" if record.exists() else "Preparing")
         with replacing(folder) as draft:
-            assets = _build_assets(config, task, corpora, draft / "assets", tokenizer)
+            lexicons = _lexicons(config, task)
+            pseudo = PseudoParallel(lexicons[0], config.lexicon.pseudo == "sampled")
+            assets = Assets(draft / "assets", task.languages)
+            samples = _survey(task, corpora, assets)
+            tokenizer = tokenizer or _train_tokenizer(config, corpora, samples, assets, pseudo)
+            assets.save_tokenizer(tokenizer)
+            if lexicons[0]:
+                _fit_lexicons(config.lexicon, lexicons, samples, assets)
             for corpus in corpora:
                 (draft / corpus.key).mkdir()
-                encoded = _encode(corpus, task, assets, config.lexicon.slots != "none")
+                lines = pseudo.read(corpus, task)
+                encoded = _encode(lines, corpus, task, assets, config.lexicon.slots != "none")
                 write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
             write_record(draft / record.name, fingerprint)
     stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
@@ -68,46 +78,59 @@ def input_digests(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> 
     return {path.name: _digest(path) for path in sorted(set(paths))}
 
 
-def _build_assets(
-    config: ConfigDict,
-    task: Task,
-    corpora: Sequence[Corpus],
-    folder: Path,
-    tokenizer: Tokenizer | None,
-) -> Assets:
-    folder.mkdir()
-    assets = Assets(folder, task.languages)
+def _lexicons(config: ConfigDict, task: Task) -> tuple[Lexicon, Lexicon]:
+    lexicons = task.lexicons(task.languages[0], task.languages[1], config.data.dictionaries)
+    if config.lexicon.synonyms:
+        return expand_synonyms(*lexicons), expand_synonyms(*lexicons[::-1])
+    return lexicons
+
+
+def _survey(task: Task, corpora: Sequence[Corpus], assets: Assets) -> list[list[str]]:
+    """Saves each language's word counts, and returns a sample of its lines."""
+    assets.folder.mkdir()
     samples = []
     for language in range(len(task.languages)):
         counts, sample = survey(_language_lines(language, corpora, task))
         assets.save_counts(language, counts)
         samples.append(sample)
+    return samples
 
-    if tokenizer is None:
-        words = sum(sum(assets.counts(language).values()) for language in range(len(samples)))
-        size = config.tokenizer.size or _vocabulary_size(words, samples)
-        tokenizer = Tokenizer.train(samples, size, config.tokenizer.algorithm)
-        logger.info("The tokenizer has %s pieces", f"{tokenizer.size:,}")
-    assets.save_tokenizer(tokenizer)
 
-    pair = task.languages[0], task.languages[1]
-    lexicons = task.lexicons(*pair, config.data.dictionaries)
-    if config.lexicon.synonyms:
-        lexicons = expand_synonyms(*lexicons), expand_synonyms(*lexicons[::-1])
-    if lexicons[0]:
-        glossers = fit_glossers(lexicons, (samples[0], samples[1]), pair)
-        for language, (lexicon, glosser) in enumerate(zip(lexicons, glossers, strict=True)):
-            simple = most_frequent(lexicon, assets.counts(1 - language))
-            fitted = config.lexicon.anchors == "fitted"
-            anchors = glosser.anchors(config.lexicon.confidence) if fitted else simple
-            assets.save_lexicons(language, glosser, simple, anchors)
-    return assets
+def _train_tokenizer(
+    config: ConfigDict,
+    corpora: Sequence[Corpus],
+    samples: list[list[str]],
+    assets: Assets,
+    pseudo: PseudoParallel,
+) -> Tokenizer:
+    if any(corpus.pseudo for corpus in corpora):
+        first, second, *others = samples
+        samples = [first, second + pseudo.translate(first, random.Random(0)), *others]
+    words = sum(sum(assets.counts(language).values()) for language in range(len(samples)))
+    size = config.tokenizer.size or _vocabulary_size(words, samples)
+    tokenizer = Tokenizer.train(samples, size, config.tokenizer.algorithm)
+    logger.info("The tokenizer has %s pieces", f"{tokenizer.size:,}")
+    return tokenizer
+
+
+def _fit_lexicons(
+    settings: ConfigDict,
+    lexicons: tuple[Lexicon, Lexicon],
+    samples: list[list[str]],
+    assets: Assets,
+) -> None:
+    pair = assets.languages[0], assets.languages[1]
+    glossers = fit_glossers(lexicons, (samples[0], samples[1]), pair)
+    for language, (lexicon, glosser) in enumerate(zip(lexicons, glossers, strict=True)):
+        simple = most_frequent(lexicon, assets.counts(1 - language))
+        anchors = glosser.anchors(settings.confidence) if settings.anchors == "fitted" else simple
+        assets.save_lexicons(language, glosser, simple, anchors)
 
 
 def _language_lines(language: int, corpora: Sequence[Corpus], task: Task) -> Iterator[str]:
     """All the text in one language that the run trains on, each file once."""
     limits: dict[str, list[int]] = {}
-    for corpus in corpora:
+    for corpus in (original for each in corpora for original in each.originals):
         if language in corpus.languages:
             limits.setdefault(corpus.name, []).append(corpus.max_lines)
     for name, caps in limits.items():
@@ -123,9 +146,10 @@ def _vocabulary_size(words: int, samples: list[list[str]]) -> int:
     return 128 * math.ceil((least_size(samples) + merges) / 128)
 
 
-def _encode(corpus: Corpus, task: Task, assets: Assets, slots: bool) -> Iterator[list[Ragged]]:
+def _encode(
+    lines: Iterable[Sequence[str]], corpus: Corpus, task: Task, assets: Assets, slots: bool
+) -> Iterator[list[Ragged]]:
     language, rng = corpus.languages[0], random.Random(corpus.key)
-    lines: Iterable[Sequence[str]] = corpus.read(task)
     if corpus.glossed:
         lines = zip(survey(line for (line,) in lines)[1])
     read = kept = 0

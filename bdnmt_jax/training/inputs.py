@@ -31,7 +31,8 @@ def check_inputs(config: ConfigDict, task: Task) -> Inputs:
 
     source, target = task.languages[:2]
     used.update(dictionaries := task.dictionary_files(source, target, config.data.dictionaries))
-    if not dictionaries and (any(v.anchored for v in views) or any(c.glossed for c in corpora)):
+    made = any(corpus.glossed or corpus.pseudo for corpus in corpora)
+    if not dictionaries and (made or any(view.anchored for view in views)):
         raise UserError(
             f"{task.folder} has no dictionary, and this config needs one. "
             f"Add dictionary.{source}-{target}.txt, with a word and its translation on each line."

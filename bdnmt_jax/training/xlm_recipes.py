@@ -10,6 +10,8 @@ from bdnmt_jax.data.noise import Noise
 from bdnmt_jax.data.views import View
 from bdnmt_jax.training.objectives import MLM, BackTranslation, Denoising, Objective
 
+FADE = (0.0, 1.0), (0.33, 0.1), (1.0, 0.0)  # Of denoising, as back-translation takes over.
+
 
 def xlm_config() -> ConfigDict:
     config = base_config()
@@ -20,19 +22,20 @@ def xlm_config() -> ConfigDict:
 
 
 def pretraining(name: str, views: Sequence[View]) -> ConfigDict:
-    objectives = [MLM(view, stream=True) for view in views]
-    return _stage(name, objectives, time_share=0.27, learning_rate=1.5e-3, decay=1.0, evaluations=1)
+    return masked(name, [MLM(view, stream=True) for view in views], time_share=0.27)
+
+
+def masked(name: str, objectives: Sequence[Objective], time_share: float) -> ConfigDict:
+    return _stage(name, objectives, time_share=time_share, decay=1.0, evaluations=1)
 
 
 def translation(name: str, objectives: Sequence[Objective], time_share: float) -> ConfigDict:
-    return _stage(name, objectives, time_share=time_share, learning_rate=1.5e-3)
+    return _stage(name, objectives, time_share=time_share)
 
 
 def denoising(*views: View) -> list[Objective]:
-    """Fades out as back-translation takes over."""
     noise = Noise(shuffle=3, drop=0.1, blank=0.1, whole_words=False)
-    fade = (0.0, 1.0), (0.33, 0.1), (1.0, 0.0)
-    return [Denoising(view, noise, weight=fade) for view in views]
+    return [Denoising(view, noise, weight=FADE) for view in views]
 
 
 def back_translation(first: View, second: View) -> list[Objective]:
@@ -40,4 +43,5 @@ def back_translation(first: View, second: View) -> list[Objective]:
 
 
 def _stage(name: str, objectives: Sequence[Objective], **settings: Any) -> ConfigDict:
-    return stage(name, objectives, passes=100, warmup=200, mix=False, **settings)
+    settings |= {"passes": 100, "learning_rate": 1.5e-3, "warmup": 200, "mix": False}
+    return stage(name, objectives, **settings)
