@@ -26,6 +26,7 @@ def base_config() -> ConfigDict:
 
     config.data = data = ConfigDict()
     data.dir = ""  # The task folder. Empty for the synthetic sample.
+    data.preset = ""  # Or real data to download: "multi30k" or "libreoffice".
     data.languages = ()  # Objectives refer to these by place. Empty infers them from the files.
     data.dictionaries = ()  # Such as "dictionary-medical". Empty merges all.
     data.max_length = 0  # Pieces in a row of a batch. Longer sentences are not trained on.
@@ -50,6 +51,21 @@ def base_config() -> ConfigDict:
     masking.rate = 0.15  # The share of tokens that masked LM predicts.
     masking.alpha = 0.0  # A token is picked in proportion to its count to the power -alpha.
 
+    # How `MinedMT` and `bdnmt mine` find pairs: see docs/mining.md.
+    config.mining = mining = ConfigDict(type_safe=False)
+    mining.evidence = "both"  # Or only the "encoder", or only the "dictionary".
+    mining.encoder = "FacebookAI/xlm-roberta-base"  # A Hugging Face name or folder, or a run.
+    mining.layer = 0  # From 1. With 0, the fifth from last, but at least two thirds of the way up.
+    mining.whiten = True  # Centres and whitens the encoder's vectors.
+    mining.neighbours = 4  # The k of the margin.
+    mining.retrieval = "max"  # Or "intersect", "forward" or "backward".
+    mining.top = 0  # Keeps at most this many pairs. 0 sets no limit.
+    mining.threshold = "auto"  # A score to exceed. "auto" estimates one, unless `top` is given.
+    mining.min_words = 2
+    mining.max_words = 100
+    mining.max_ratio = 2.0  # Of the two sides' lengths in words.
+    mining.check_numbers = True  # Drops pairs whose numbers disagree.
+
     config.model = model = ConfigDict()
     model.layout = "prenorm"  # Or "xlm": post-norm, GELU, nothing shared between the stacks.
     model.width = 0
@@ -72,12 +88,18 @@ def base_config() -> ConfigDict:
     batch.accumulate = 1  # Batches in an update.
     batch.round_updates = 24  # Back-translation translates this many updates' text at once.
     batch.decode_tokens = 0  # Source tokens times beam, in a batch being translated.
+    batch.shards = 0  # Parts of a batch that are made apart. 0 is one for each process.
+
+    config.mesh = mesh = ConfigDict()  # Changes the memory that training takes, not its result.
+    mesh.fsdp = 1  # The most devices that split one copy of the weights and the optimiser.
+    mesh.remat = False  # Computes each block again for its gradient, instead of storing it.
 
     config.evaluation = evaluation = ConfigDict()
     # Chooses the best checkpoint: "chrf" or "bleu" on `valid`, or "round_trip", which needs no
     # references and is also used whenever there is no `valid`.
     evaluation.criterion = "chrf"
     evaluation.chrf_beta = 2
+    evaluation.beam = 4  # For the tests, and the model's default. Validation is greedy.
     evaluation.lines = 500  # Validation uses at most this many; tests use all.
     evaluation.checkpoint_minutes = 10.0  # Every evaluation saves a checkpoint too.
     return config.lock()
@@ -124,6 +146,8 @@ _CHOICES = {
     "lexicon.anchors": ("fitted", "most_frequent"),
     "lexicon.slots": ("none", "names", "dictionary"),
     "lexicon.pseudo": ("sampled", "first"),
+    "mining.evidence": ("both", "encoder", "dictionary"),
+    "mining.retrieval": ("max", "intersect", "forward", "backward"),
     "model.layout": ("prenorm", "xlm"),
     "model.precision": ("auto", "float32", "bfloat16"),
     "optimizer.name": ("muon", "adamw"),
@@ -132,13 +156,13 @@ _CHOICES = {
 _FRACTIONS = ("dropout", "label_smoothing", "beta2", "masking.rate")
 _POSITIVE = (
     *("accumulate", "round_updates", "lines", "chrf_beta", "clip_norm", "rate"),
-    *("passes", "learning_rate", "time_share"),
+    *("passes", "learning_rate", "time_share", "fsdp", "neighbours", "beam"),
 )
 MAX_LENGTH = 512
 
 
-def check(config: ConfigDict) -> None:
-    """Refuses values that would fail, or silently do nothing, in the middle of a run."""
+def check_values(config: ConfigDict) -> None:
+    """Refuses a setting that is out of its range."""
     for key, value in flatten(config).items():
         if key in _CHOICES and value not in _CHOICES[key]:
             raise UserError(f"{key} is {value!r}. Choose one of {', '.join(_CHOICES[key])}.")
@@ -150,6 +174,13 @@ def check(config: ConfigDict) -> None:
             raise UserError(f"{key} is {value}. It must be below 1.")
         if key.rpartition(".")[2] in _POSITIVE and value == 0:
             raise UserError(f"{key} is 0. It must be more.")
+
+
+def check(config: ConfigDict) -> None:
+    """Refuses values that would fail, or silently do nothing, in the middle of a run."""
+    check_values(config)
+    if config.data.dir and config.data.preset:
+        raise UserError("data.dir and data.preset each name a task. Give only one.")
     if config.data.max_length and not 8 <= config.data.max_length <= MAX_LENGTH:
         raise UserError(f"data.max_length must be from 8 to {MAX_LENGTH}, or 0 to suit the corpus.")
     names = [stage.name for stage in config.stages]

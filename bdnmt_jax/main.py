@@ -27,6 +27,16 @@ def make_parser() -> argparse.ArgumentParser:
         "--config", default="acp_at", help="a config file, or a packaged one's name (acp_at)"
     )
     train.add_argument("--workdir", type=Path, help="the run's folder (runs/CONFIG-TASK)")
+    train.add_argument(
+        "--prepare-only", action="store_true", help="prepare the data, which needs no accelerator"
+    )
+    train.add_argument(
+        "--coordinator",
+        metavar="HOST:PORT",
+        help="to train on several hosts: where rank 0 listens, or auto on a TPU pod or Slurm",
+    )
+    train.add_argument("--processes", type=int, help="how many meet at the coordinator")
+    train.add_argument("--rank", type=int, help="which of them this is, from 0")
     train.epilog = (
         "--config.KEY=VALUE changes any setting, for example --config.data.dir=TASK "
         "--config.data.languages=en,fr --config.minutes=20. Without data.dir, the run uses a "
@@ -54,12 +64,59 @@ def make_parser() -> argparse.ArgumentParser:
         "task", type=Path, metavar="TASK", help="a folder with mono.* and a dictionary"
     )
     _add_stream_flags(gloss)
+
+    inspect = command("inspect", "Check a task's files, and say which config suits them.")
+    inspect.add_argument("task", type=Path, metavar="TASK", help="a folder of data files")
+    inspect.add_argument("--languages", metavar="en,fr", help="inferred if left out")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+
+    report = command("report", "Make one HTML page of curves, scores and sample translations.")
+    report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run's folder")
+    report.add_argument(
+        "--output", type=Path, help="instead of standard output, or report.html at a terminal"
+    )
+
+    clean = command("clean", "Turn raw text into one clean sentence a line.")
+    clean.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="or standard input")
+    clean.add_argument("--language", required=True, help="the language to keep, such as en")
+    clean.add_argument("--output", type=Path, help="instead of standard output")
+    clean.add_argument("--min-words", type=int, default=2, help="in a sentence (2)")
+    clean.add_argument("--max-words", type=int, default=100, help="in a sentence (100)")
+
+    _add_mining_flags(command("mine", "Find the sentences that translate each other."))
     return parser
 
 
-def _add_stream_flags(parser: argparse.ArgumentParser) -> None:
+def _add_mining_flags(parser: argparse.ArgumentParser) -> None:
+    """From `--evidence` on, these are the keys of `config.mining`, which holds the defaults."""
+    add, switch = parser.add_argument, argparse.BooleanOptionalAction
+    parser.epilog = "Each row is: score, source line number, target line number, source, target."
+    add("task", type=Path, metavar="TASK", help="a folder with mono.*, and any dictionary")
+    _add_language_flags(parser)
+    add("--output", type=Path, help="instead of standard output")
+    add("--corpus", default="mono", help="such as mono-legal (mono)")
+    add("--workdir", type=Path, help="for the vectors, which are reused (runs/mine-TASK)")
+    add("--evidence", help="encoder, dictionary or both (both)")
+    add("--encoder", help="an XLM-R or XLM model's name or folder, or a run (XLM-R base)")
+    add("--layer", type=int, help="of the encoder, from 1 (the fifth from last)")
+    add("--whiten", action=switch, help="centre and whiten the encoder's vectors (yes)")
+    add("--neighbours", type=int, help="the k of the margin (4)")
+    add("--retrieval", help="max, intersect, forward or backward (max)")
+    add("--top", type=int, help="keep this many pairs")
+    add("--threshold", help="keep the pairs that score above this (estimated, without --top)")
+    add("--min-words", type=int, help="in a sentence (2)")
+    add("--max-words", type=int, help="in a sentence (100)")
+    add("--max-ratio", type=float, help="of a pair's lengths in words (2)")
+    add("--check-numbers", action=switch, help="drop pairs whose numbers disagree (yes)")
+
+
+def _add_language_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="source", metavar="LANGUAGE", help="inferred if left out")
     parser.add_argument("--to", dest="target", metavar="LANGUAGE", help="inferred if left out")
+
+
+def _add_stream_flags(parser: argparse.ArgumentParser) -> None:
+    _add_language_flags(parser)
     parser.add_argument("--input", type=Path, help="instead of standard input")
     parser.add_argument("--output", type=Path, help="instead of standard output")
 

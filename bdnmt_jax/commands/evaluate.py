@@ -20,6 +20,8 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError(f"{task.folder} has no test set. Add test.{source} and test.{target}.")
     if flags.json:
         rows = [dataclasses.asdict(c) | {"warnings": c.warnings()} for c in comparisons]
+        for row in rows:
+            del row["texts"]
         print(json.dumps(rows, indent=1))
     else:
         print("\n\n".join(comparison.report() for comparison in comparisons))

@@ -32,6 +32,10 @@ class Assets:
         """Each headword with its one most frequent translation."""
         return Lexicon(_read(self._lexicon_folder(language) / "word_by_word.json"))
 
+    def anchor_lexicon(self, language: int) -> Lexicon:
+        """Each headword that is anchored, with the translations that may replace it."""
+        return Lexicon(_read(self._lexicon_folder(language) / "anchors.json"))
+
     def save_tokenizer(self, tokenizer: Tokenizer) -> None:
         (self.folder / "tokenizer.model").write_bytes(tokenizer.model)
 
@@ -54,8 +58,7 @@ class Assets:
         return Glosser.load(self._lexicon_folder(language))
 
     def _anchors(self, language: int) -> LookupTable:
-        lexicon = Lexicon(_read(self._lexicon_folder(language) / "anchors.json"))
-        return LookupTable.build(lexicon, self.tokenizer)
+        return LookupTable.build(self.anchor_lexicon(language), self.tokenizer)
 
     def _lexicon_folder(self, language: int) -> Path:
         return self.folder / f"lexicon.{self.languages[language]}"

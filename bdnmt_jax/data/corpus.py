@@ -19,12 +19,13 @@ class Corpus:
     languages: tuple[int, ...]  # One for monolingual text; two for parallel text.
     max_lines: int = 0  # Reads only the first lines of each part. 0 reads all.
     glossed: bool = False  # Gives monolingual text a second side: its dictionary translation.
+    mined: bool = False  # Stands for the pairs found in two monolingual corpora of this name.
 
     @property
     def key(self) -> str:
         """The name of its token store."""
         parts = [self.name, "-".join(map(str, self.languages)), str(self.max_lines or "all")]
-        return ".".join(parts + ["glossed"] * self.glossed)
+        return ".".join(parts + ["glossed"] * self.glossed + ["mined"] * self.mined)
 
     @property
     def parts(self) -> list["Corpus"]:
@@ -58,6 +59,6 @@ class Corpus:
 
     def _files(self, task: Task) -> tuple[Path, ...]:
         codes = [task.languages[language] for language in self.languages]
-        if len(codes) == 1:
-            return (task.monolingual(self.name, codes[0]),)
+        if len(codes) == 1 or self.mined:
+            return tuple(task.monolingual(self.name, code) for code in codes)
         return task.parallel(self.name, *codes)

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
@@ -41,13 +41,18 @@ def prepare(
     corpora: Sequence[Corpus],
     folder: Path,
     tokenizer: Tokenizer | None = None,
+    mine: Callable[[Corpus], Iterable[Sequence[str]]] | None = None,
 ) -> Prepared:
-    """Trains a tokenizer, unless given that of the model to start from."""
+    """Trains a tokenizer, unless given that of the model to start from.
+
+    `mine` finds the pairs of a mined corpus.
+    """
     fingerprint = {
         "files": input_digests(config, task, corpora),
         "corpora": sorted(corpus.key for corpus in corpora),
         "languages": list(task.languages),
         "settings": [config.init_from, config.tokenizer.to_dict(), config.lexicon.to_dict()],
+        "mining": config.mining.to_dict(),
     }
     record = folder / "inputs.json"
     if not record.exists() or read_record(record) != fingerprint:
@@ -63,8 +68,8 @@ def prepare(
                 _fit_lexicons(config.lexicon, lexicons, samples, assets)
             for corpus in corpora:
                 (draft / corpus.key).mkdir()
-                lines = pseudo.read(corpus, task)
-                encoded = _encode(lines, corpus, task, assets, config.lexicon.slots != "none")
+                lines = mine(corpus) if mine and corpus.mined else pseudo.read(corpus, task)
+                encoded = _encode(corpus, lines, task, assets, config.lexicon.slots != "none")
                 write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
             write_record(draft / record.name, fingerprint)
     stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
@@ -147,7 +152,7 @@ def _vocabulary_size(words: int, samples: list[list[str]]) -> int:
 
 
 def _encode(
-    lines: Iterable[Sequence[str]], corpus: Corpus, task: Task, assets: Assets, slots: bool
+    corpus: Corpus, lines: Iterable[Sequence[str]], task: Task, assets: Assets, slots: bool
 ) -> Iterator[list[Ragged]]:
     language, rng = corpus.languages[0], random.Random(corpus.key)
     if corpus.glossed:

@@ -15,6 +15,7 @@ from bdnmt_jax.lexicon.word_by_word import word_by_word
 from bdnmt_jax.text.lines import read_pairs
 
 MODEL, GLOSS, WORD_BY_WORD, COPY = "model", "gloss", "word by word", "copy"
+SOURCE, REFERENCE = "source", "reference"
 _SAMPLES = 3
 Item = TypeVar("Item")
 
@@ -29,7 +30,8 @@ class Comparison:
     lines: int
     scores: dict[str, Scores]  # By system, the model first.
     rates: CollapseRates
-    samples: list[tuple[str, str, str]]  # Source, translation and reference.
+    anchored: bool  # Whether the model read the sources with anchors.
+    texts: dict[str, Sequence[str]]  # The sources, the references, and each system's output.
 
     def warnings(self) -> list[str]:
         model, warnings = self.scores[MODEL], self.rates.warnings()
@@ -56,7 +58,9 @@ class Comparison:
             model.chrf_signature,
         ]
         rows += [self.rates.summary(), *self.warnings()]
-        for source, translation, _ in self.samples:
+        for source, translation in zip(
+            self.texts[SOURCE][:_SAMPLES], self.texts[MODEL], strict=False
+        ):
             rows += [f"{self.source}: {source}", f"{self.target}: {translation}"]
         return "\n  ".join([head, *rows])
 
@@ -69,6 +73,7 @@ class References:
     direction: Direction
     sources: Sequence[str]
     references: Sequence[str]
+    outputs: dict[str, Sequence[str]]
     baselines: dict[str, Scores]
 
     @classmethod
@@ -96,7 +101,7 @@ class References:
             system: score(lines, references, assets.languages[target], chrf_beta)
             for system, lines in outputs.items()
         }
-        return cls(name, direction, sources, references, baselines)
+        return cls(name, direction, sources, references, outputs, baselines)
 
     def compare(self, translator: Translator, beam: int) -> Comparison:
         source, target = translator.codes(self.direction)
@@ -110,7 +115,8 @@ class References:
             lines=len(output),
             scores={MODEL: scores, **self.baselines},
             rates=collapse_rates(self.sources, output, *counts),
-            samples=list(zip(self.sources, output, self.references, strict=True))[:_SAMPLES],
+            anchored=self.direction.source.anchored,
+            texts={SOURCE: self.sources, REFERENCE: self.references, MODEL: output, **self.outputs},
         )
 
 

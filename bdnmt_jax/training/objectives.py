@@ -141,6 +141,17 @@ class MT(_Pairwise):
 
 
 @dataclasses.dataclass(frozen=True)
+class MinedMT(MT):
+    """Translation of the pairs that mining finds in two monolingual corpora: see docs/mining.md."""
+
+    corpus: str = dataclasses.field(default="mono", kw_only=True)
+
+    @property
+    def text(self) -> Corpus:
+        return dataclasses.replace(super().text, mined=True)
+
+
+@dataclasses.dataclass(frozen=True)
 class Denoising(Objective):
     """Restores a sentence from a noisy copy."""
 

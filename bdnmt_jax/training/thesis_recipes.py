@@ -35,7 +35,7 @@ class Thesis:
     def config(self, *stages: ConfigDict) -> ConfigDict:
         config = xlm.xlm_config()
         config.stages = stages
-        config.evaluation.chrf_beta = 3
+        config.evaluation.update(chrf_beta=3, beam=1)
         if self.variant == "small":
             config.minutes = 10.0
         else:
