@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from ml_collections import ConfigDict
 
@@ -33,6 +34,11 @@ logger = logging.getLogger(__name__)
 class Prepared:
     assets: Assets
     stores: dict[Corpus, tuple[Ragged, ...]]
+
+    @classmethod
+    def open(cls, folder: Path, languages: Sequence[str], corpora: Sequence[Corpus]) -> Self:
+        stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
+        return cls(Assets(folder / "assets", languages), stores)
 
 
 def prepare(
@@ -72,8 +78,7 @@ def prepare(
                 encoded = _encode(corpus, lines, task, assets, config.lexicon.slots != "none")
                 write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
             write_record(draft / record.name, fingerprint)
-    stores = {corpus: open_store(folder / corpus.key) for corpus in corpora}
-    return Prepared(Assets(folder / "assets", task.languages), stores)
+    return Prepared.open(folder, task.languages, corpora)
 
 
 def input_digests(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from bdnmt_jax.text.words import TOKEN
@@ -38,3 +38,9 @@ def survey(lines: Iterable[str]) -> tuple[collections.Counter[str], list[str]]:
 def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     iterator = iter(items)
     return iter(lambda: list(itertools.islice(iterator, _CHUNK_LINES)), [])
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly spaced, so that a file sorted by topic is sampled fairly."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -2,22 +2,21 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 from bdnmt_jax.data.assets import Assets
+from bdnmt_jax.data.survey import spread
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.translator import DEFAULT_BEAM, Translator
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates
 from bdnmt_jax.evaluation.scores import Scores, score
+from bdnmt_jax.evaluation.systems import COPY, GLOSS, MODEL, REFERENCE, SOURCE, WORD_BY_WORD
 from bdnmt_jax.lexicon.word_by_word import word_by_word
 from bdnmt_jax.text.lines import read_pairs
 
-MODEL, GLOSS, WORD_BY_WORD, COPY = "model", "gloss", "word by word", "copy"
-SOURCE, REFERENCE = "source", "reference"
 _SAMPLES = 3
-Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,9 +128,3 @@ def evaluate(
         for name in names or task.test_sets(*translator.codes(direction)):
             references = References.read(task, name, direction, translator.assets, card.chrf_beta)
             yield references.compare(translator, beam)
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` items, evenly spaced, so that a file sorted by topic is sampled fairly."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
