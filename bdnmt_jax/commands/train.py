@@ -1,16 +1,46 @@
 """`bdnmt train`."""
 
 import argparse
+import logging
+import os
+import re
 from pathlib import Path
 
+import jax
+
 from bdnmt_jax.config_files import apply_overrides, load_config
-from bdnmt_jax.training.run import train
+from bdnmt_jax.model import hosts
+from bdnmt_jax.training.run import prepare_run, train
+from bdnmt_jax.training.signals import Stopped
+
+logger = logging.getLogger(__name__)
 
 
 def run(flags: argparse.Namespace) -> None:
     config = load_config(flags.config)
     apply_overrides(config, flags.overrides)
-    task = Path(config.data.dir).resolve().name if config.data.dir else "sample"
-    comparisons = train(config, flags.workdir or Path("runs", f"{Path(flags.config).stem}-{task}"))
-    for comparison in comparisons:
+    workdir = flags.workdir or _default_workdir(flags.config, config.data.dir)
+    if flags.prepare_only:
+        prepare_run(config, workdir)
+        return
+    hosts.join(flags.coordinator, flags.processes, flags.rank)
+    if not hosts.is_leader():
+        logging.getLogger("bdnmt_jax").setLevel(logging.ERROR)
+    try:
+        comparisons = train(config, workdir)
+    except Stopped as stopped:
+        raise SystemExit(128 + stopped.number) from None  # As a shell reports that signal.
+    except jax.errors.JaxRuntimeError as error:
+        if jax.process_count() == 1:
+            raise
+        logger.error("error: %s\nAnother process may have died. The same command resumes.", error)
+        os._exit(1)  # On a normal exit, JAX would wait for the dead process.
+    for comparison in comparisons if hosts.is_leader() else ():
         print(comparison.report(), end="\n\n")
+
+
+def _default_workdir(config: str, task: str) -> Path:
+    """Such as `runs/thesis-mt-small-captions`."""
+    name = Path(config).name if ".py" in config and not config.startswith("configs/") else config
+    name = re.sub(r"[/:]", "-", re.sub(r"^configs/|\.py\b", "", name))
+    return Path("runs", f"{name}-{Path(task).resolve().name if task else 'sample'}")

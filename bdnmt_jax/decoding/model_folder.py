@@ -1,22 +1,25 @@
 """A trained model on disk: complete, movable, and free of the devices that it was trained on."""
 
 import dataclasses
+import re
 import shutil
 from pathlib import Path
 from typing import Self
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
+from bdnmt_jax.bucket import local_copy
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction, View
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.model.architecture import Architecture
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params
-from bdnmt_jax.run_folder import RunFolder, read_record, replacing, write_record
+from bdnmt_jax.run_folder import CARD, RunFolder, read_record, replacing, write_record
 
-_CARD, _WEIGHTS, _ASSETS = "model.json", "weights", "assets"
+_WEIGHTS, _ASSETS = "weights", "assets"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ModelCard:
     slots: str  # See `lexicon.slots` in the config.
     chrf_beta: int
     checkpoint: str = ""  # The stage and round of its run that the weights come from.
+    beam: int = 4  # For translating, unless another is asked for.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,14 +44,16 @@ class ModelFolder:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """Opens a model folder, or that of a run."""
+        """Opens a model folder, or that of a run. One in a bucket is copied first."""
         run = RunFolder(path)
-        folder = next((f for f in (path, run.model) if (f / _CARD).is_file()), None)
+        needed = CARD, _WEIGHTS, _ASSETS, run.model.name, run.config.name
+        run = RunFolder(local_copy(path, lambda name: name.parts[0] in needed))
+        folder = next((f for f in (run.path, run.model) if (f / CARD).is_file()), None)
         if folder is None and run.config.is_file():
             raise UserError(f"{path} has no model yet. Train until its first stage has ended.")
         if folder is None:
             raise UserError(f"{path} is neither a run nor a model folder. Name a run's --workdir.")
-        record = read_record(folder / _CARD)
+        record = read_record(folder / CARD)
         card = ModelCard(
             architecture=Architecture(**record.pop("architecture")),
             languages=tuple(record.pop("languages")),
@@ -59,20 +65,43 @@ class ModelFolder:
     @staticmethod
     def write(folder: Path, card: ModelCard, assets: Assets, params: Params) -> None:
         with replacing(folder) as draft:
-            shutil.copytree(assets.folder, draft / _ASSETS)
-            write_record(draft / _CARD, dataclasses.asdict(card))
-            ocp.PyTreeCheckpointer().save((draft / _WEIGHTS).absolute(), params)
+            ModelFolder.write_description(draft, card, assets)
+            write_arrays(draft / _WEIGHTS, params)
+
+    @staticmethod
+    def write_description(folder: Path, card: ModelCard, assets: Assets) -> None:
+        """Writes all but the weights, into a folder that exists."""
+        shutil.copytree(assets.folder, folder / _ASSETS)
+        write_record(folder / CARD, dataclasses.asdict(card))
 
     def params(self, placement: Placement) -> Params:
-        return read_weights(self.path / _WEIGHTS, placement)
+        return placement.put_weights(read_arrays(self.path / _WEIGHTS))
 
 
-def read_weights(path: Path, placement: Placement) -> Params:
-    """Reads an Orbax tree onto these devices, whatever devices wrote it."""
-    checkpointer, path = ocp.PyTreeCheckpointer(), path.absolute()
-    place = ocp.ArrayRestoreArgs(sharding=placement.replicated)
+def write_arrays(path: Path, arrays: Params) -> None:
+    """Writes an Orbax tree that records no devices."""
+    try:
+        _checkpointer().save(path.absolute(), jax.device_get(arrays))
+    except ValueError as error:  # How TensorStore reports the system's errors.
+        reason = re.search(r"OS error \d+: (?:E[A-Z]+ )?([^\]]+)", str(error))
+        if not reason:
+            raise
+        raise OSError(f"{path}: {reason[1]}") from error
+
+
+def read_arrays(path: Path) -> Params:
+    """Reads an Orbax tree as NumPy arrays, whatever devices wrote it."""
+    checkpointer, path = _checkpointer(), path.absolute()
+    plain = ocp.RestoreArgs(restore_type=np.ndarray)
     try:
         tree = checkpointer.metadata(path).item_metadata.tree
-        return dict(checkpointer.restore(path, restore_args=jax.tree.map(lambda _: place, tree)))
+        return dict(checkpointer.restore(path, restore_args=jax.tree.map(lambda _: plain, tree)))
     except (OSError, ValueError, AttributeError) as error:
         raise UserError(f"{path}: the weights are missing or damaged. Copy them again.") from error
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    """One that works alone, and waits for no other process."""
+    alone = ocp.options.MultiprocessingOptions(jax.process_index(), {jax.process_index()})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

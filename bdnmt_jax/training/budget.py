@@ -4,27 +4,29 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from bdnmt_jax.decoding.translator import DEFAULT_BEAM
 from bdnmt_jax.training.context import Context, stage_directions
 from bdnmt_jax.training.plan import StagePlan
 
 # Costs that calibration cannot time beforehand: saving, scoring and compiling the search.
 _EVALUATION_SECONDS = 2.0
 _TEST_SECONDS = 15.0
+_EVALUATION_SHARE = 0.2  # The most of a stage's time that its evaluations may take.
 _MARGIN = 0.04  # A few rounds time a stage only to within some per cent.
 
 
-def affordable_rounds(
-    context: Context, stage: ConfigDict, round_seconds: float, round_examples: int
-) -> int:
-    """How many more rounds fit the stage's share of the time that is left."""
+def affordable(
+    context: Context, stage: ConfigDict, round_seconds: float, host_examples: float
+) -> tuple[int, int]:
+    """How many more rounds, and how many evaluations, fit the stage's share of the time left."""
     # Translating a line greedily takes about half as long as training on one.
-    line_seconds = 0.5 * round_seconds / max(round_examples, 1)
+    line_seconds = 0.5 * round_seconds / max(host_examples, 1)
     lines = context.config.evaluation.lines * max(len(stage_directions(stage)), 1)
-    evaluations = stage.evaluations * (_EVALUATION_SECONDS + lines * line_seconds)
-    tests = _TEST_SECONDS + context.test_lines * DEFAULT_BEAM * line_seconds
+    evaluation = _EVALUATION_SECONDS + lines * line_seconds
+    tests = _TEST_SECONDS + context.test_lines * context.config.evaluation.beam * line_seconds
     left = 60 * context.plan.minutes * (1 - _MARGIN) - context.seconds() - tests
-    return int((left * _share(context.config, stage) - evaluations) / round_seconds)
+    seconds = left * _share(context.config, stage)
+    evaluations = min(stage.evaluations, max(int(_EVALUATION_SHARE * seconds / evaluation), 1))
+    return int((seconds - evaluations * evaluation) / round_seconds), evaluations
 
 
 def extended(

@@ -1,11 +1,7 @@
 """What the stages of one run share."""
 
-import contextlib
 import dataclasses
-import signal
-import threading
 import time
-from collections.abc import Iterator
 
 from ml_collections import ConfigDict
 
@@ -14,6 +10,7 @@ from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.decoder import Decoder
 from bdnmt_jax.decoding.model_folder import ModelCard
 from bdnmt_jax.decoding.translator import Translator
+from bdnmt_jax.model import hosts
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.run_folder import RunFolder
 from bdnmt_jax.training.metrics import Metrics
@@ -29,15 +26,18 @@ class Context:
     prepared: Prepared
     plan: Plan
     steps: Steps
-    decoder: Decoder
+    decoder: Decoder  # On this process's devices, so it takes `Placement.whole` weights.
     validation: Validation
     metrics: Metrics
     started: float  # On the monotonic clock, as if the run had never been interrupted.
     test_lines: int  # To be translated after the last stage, within the budget.
-    stop: threading.Event
+    signals: list[int]  # Received so far, each a request to save and stop.
 
     def seconds(self) -> float:
         return time.monotonic() - self.started
+
+    def save_plan(self) -> None:
+        hosts.from_leader(lambda: self.plan.save(self.folder.plan))
 
     def card(self, directions: tuple[Direction, ...]) -> ModelCard:
         return ModelCard(
@@ -47,6 +47,7 @@ class Context:
             max_length=self.plan.longest,
             slots=self.config.lexicon.slots,
             chrf_beta=self.config.evaluation.chrf_beta,
+            beam=self.config.evaluation.beam,
         )
 
     def translator(self, params: Params, directions: tuple[Direction, ...]) -> Translator:
@@ -60,27 +61,3 @@ def stage_directions(stage: ConfigDict) -> tuple[Direction, ...]:
         if direction := objective.direction:
             found.setdefault((direction.source.language, direction.target.language), direction)
     return tuple(found.values())
-
-
-@contextlib.contextmanager
-def stop_on_signals() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM sets the event, so that the run can save. A second acts at once."""
-    stop = threading.Event()
-    # Python lets only the main thread handle signals.
-    main = threading.current_thread() is threading.main_thread()
-    previous = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if main}
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def handle(*_: object) -> None:
-        stop.set()
-        restore()
-
-    for number in previous:
-        signal.signal(number, handle)
-    try:
-        yield stop
-    finally:
-        restore()

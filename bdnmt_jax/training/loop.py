@@ -1,9 +1,12 @@
-"""The training loop: one stage, a round at a time."""
+"""The training loop: one stage, a round at a time.
 
-import dataclasses
+Every process runs it in step. Whatever depends on a clock, a file or a score comes from the leader.
+"""
+
 import logging
 import statistics
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -14,6 +17,7 @@ from tqdm import tqdm
 from bdnmt_jax.data.views import View
 from bdnmt_jax.decoding.decoder import Decoded
 from bdnmt_jax.errors import UserError
+from bdnmt_jax.model import hosts
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.training import budget
 from bdnmt_jax.training.checkpoints import Checkpoints, Progress
@@ -21,6 +25,7 @@ from bdnmt_jax.training.context import Context, stage_directions
 from bdnmt_jax.training.optimizer import learning_rate
 from bdnmt_jax.training.plan import CALIBRATION_ROUNDS, StagePlan
 from bdnmt_jax.training.rounds import Round, Rounds
+from bdnmt_jax.training.signals import Stopped
 from bdnmt_jax.training.steps import TrainState
 
 logger = logging.getLogger(__name__)
@@ -33,12 +38,13 @@ class StageLoop:
     """Trains a stage from its latest checkpoint, or from the weights given to `start`."""
 
     _state: TrainState
+    _whole: Params  # The weights gathered for `_decode`, while they are needed.
 
     def __init__(self, context: Context, stage: ConfigDict) -> None:
         self.context, self.stage = context, stage
-        self.directions = stage_directions(stage)
+        self.directions, self._placement = stage_directions(stage), context.steps.placement
         self.checkpoints = Checkpoints(context.folder.checkpoints / stage.name)
-        self.progress = self.checkpoints.progress() or Progress()
+        self.progress = hosts.from_leader(self.checkpoints.progress) or Progress()
         self.rounds = Rounds(context.config, stage, context.prepared, context.plan, self._decode)
         self._saved_at = time.monotonic()
 
@@ -54,25 +60,23 @@ class StageLoop:
     def resume(self) -> None:
         steps, rounds = self.context.steps, self.progress.rounds
         logger.info("Resuming %s after round %d", self.stage.name, rounds)
-        params, optimizer = steps.start(self.checkpoints.params(rounds, steps.placement))
-        optimizer = self.checkpoints.optimizer(rounds, optimizer, steps.placement)
-        self._state = TrainState(params, optimizer)
+        state = hosts.from_leader(lambda: self.checkpoints.state(rounds, steps.shapes))
+        self._state = self._placement.put_weights(state)
 
     def run(self) -> None:
         plan, name = self.context.plan, self.stage.name
         self.progress.seconds = self.context.seconds()
-        done, most = self.progress.rounds, self.rounds.most
-        with tqdm(desc=name, initial=done, total=most, bar_format=_BAR, disable=None) as bar:
+        done, most, hidden = self.progress.rounds, self.rounds.most, not hosts.is_leader() or None
+        with tqdm(desc=name, initial=done, total=most, bar_format=_BAR, disable=hidden) as bar:
             if name not in plan.stages:
                 plan.stages[name] = self._calibrate(bar)
-                plan.save(self.context.folder.plan)
+                self.context.save_plan()
             stage_plan = plan.stages[name]
             bar.total, bar.desc = stage_plan.rounds, name
-            marks = np.linspace(
-                stage_plan.calibration, stage_plan.rounds, self.stage.evaluations + 1
-            )
+            count = stage_plan.evaluations or self.stage.evaluations
+            marks = np.linspace(stage_plan.calibration, stage_plan.rounds, count + 1)
             evaluations = set(np.ceil(marks[1:]).astype(int).tolist())
-            for batches in self.rounds.iterate(self.progress.rounds, stage_plan):
+            for batches in self._iterate(stage_plan):
                 self._train(batches, stage_plan, bar)
                 if evaluate := self.progress.rounds in evaluations:
                     self._evaluate(stage_plan)
@@ -81,12 +85,22 @@ class StageLoop:
                     break
         del self._state  # Frees the device for the next stage.
 
-    def best_params(self) -> Params:
-        return self.checkpoints.params(self.progress.kept_round, self.context.steps.placement)
+    def best_weights(self) -> Params:
+        """As NumPy arrays. Only the leader can read them."""
+        return self.checkpoints.weights(self.progress.kept_round)
 
     @property
     def _out_of_patience(self) -> bool:
         return bool(0 < self.stage.patience <= self.progress.misses)
+
+    def _iterate(self, stage_plan: StagePlan) -> Iterator[Round]:
+        """The rounds still to come. Each process back-translates alone, with whole weights."""
+        rounds = self.rounds.iterate(self.progress.rounds, stage_plan)
+        for _ in range(self.progress.rounds, stage_plan.rounds):
+            self._whole = self._placement.whole(self._state.params) if self.rounds.generates else {}
+            batches = next(rounds)
+            del self._whole
+            yield batches
 
     def _calibrate(self, bar: "tqdm[Any]") -> StagePlan:
         """Times the first rounds, which count as training, to learn how many the budget allows."""
@@ -95,16 +109,16 @@ class StageLoop:
         start = self.progress.rounds  # Not 0 if the run was stopped while calibrating.
         trial = StagePlan(start + CALIBRATION_ROUNDS, calibration=start + CALIBRATION_ROUNDS)
         bar.total, bar.desc = trial.rounds, f"{self.stage.name}, timing"
-        times, examples = [time.monotonic()], 0
-        for batches in self.rounds.iterate(start, trial):
+        times, examples = [time.monotonic()], 0.0
+        for batches in self._iterate(trial):
             self._train(batches, trial, bar)
             self._checkpoint(now=False)
             times.append(time.monotonic())
-            examples = batches.examples
+            examples = batches.examples / jax.process_count()
         seconds = statistics.median(np.diff(times)[1:])  # The first round compiles.
-        affordable = budget.affordable_rounds(self.context, self.stage, seconds, examples)
+        affordable, evaluations = budget.affordable(self.context, self.stage, seconds, examples)
         rounds = max(min(trial.rounds + affordable, self.rounds.most), trial.rounds + 1)
-        return dataclasses.replace(trial, rounds=rounds, round_seconds=seconds)
+        return hosts.from_leader(lambda: StagePlan(rounds, trial.calibration, seconds, evaluations))
 
     def _train(self, batches: Round, stage_plan: StagePlan, bar: "tqdm[Any]") -> None:
         progress, results, rate = self.progress, [], 0.0
@@ -125,7 +139,8 @@ class StageLoop:
                 )
         progress.rounds += 1
         progress.updates += len(results)
-        self._report(batches, sums[0], sums[1], rate, bar)
+        if hosts.is_leader():
+            self._report(batches, sums[0], sums[1], rate, bar)
 
     def _report(
         self, batches: Round, losses: np.ndarray, tokens: np.ndarray, rate: float, bar: "tqdm[Any]"
@@ -146,42 +161,49 @@ class StageLoop:
         bar.update()
 
     def _evaluate(self, stage_plan: StagePlan) -> None:
-        context, progress, params = self.context, self.progress, self._state.params
+        progress = self.progress
         logger.info(
             "%s: round %d of %d, %.1f minutes into the run",
-            *(self.stage.name, progress.rounds, stage_plan.rounds, context.seconds() / 60),
+            *(self.stage.name, progress.rounds, stage_plan.rounds, self.context.seconds() / 60),
         )
-        if self.directions:
-            translator = context.translator(params, self.directions)
-            score, values = context.validation.translation(translator)
-        else:
-            score, values = context.validation.loss(params, self.rounds, context.steps)
-        if score is None:
-            return
-        if progress.best_score is None or score > progress.best_score:
-            progress.best_score, progress.best_round, progress.misses = score, progress.rounds, 0
-        else:
-            progress.misses += 1
+        self._whole = self._placement.whole(self._state.params)
+        score = hosts.from_leader(self._score)
+        del self._whole
+        if score is not None:
+            progress.rank(score)
         if self._out_of_patience:
             logger.info("Stopping early: no better score in %d evaluations", progress.misses)
-        record = {"round": progress.rounds, "valid/score": score, **values}
-        context.metrics.write(self.stage.name, context.seconds(), record)
+
+    def _score(self) -> float | None:
+        context = self.context
+        if self.directions:
+            translator = context.translator(self._whole, self.directions)
+            score, values = context.validation.translation(translator)
+        else:
+            score, values = context.validation.loss(self._whole, self.rounds, context.steps)
+        if score is not None:
+            record = {"round": self.progress.rounds, "valid/score": score, **values}
+            context.metrics.write(self.stage.name, context.seconds(), record)
+        return score
 
     def _checkpoint(self, now: bool) -> None:
         context = self.context
-        overdue = (
-            time.monotonic() - self._saved_at > 60 * context.config.evaluation.checkpoint_minutes
-        )
-        if now or overdue or context.stop.is_set():
-            self.progress.seconds, self.progress.records = (
-                context.seconds(),
-                context.metrics.records,
-            )
-            self.checkpoints.save(self._state, self.progress)
+        minutes = (time.monotonic() - self._saved_at) / 60
+        overdue = minutes > context.config.evaluation.checkpoint_minutes
+        overdue, signal = hosts.largest([overdue, max(context.signals, default=0)]).tolist()
+        if now or overdue or signal:
+            state = self._placement.to_leader(self._state)
+            hosts.from_leader(lambda: self._save(state))
             self._saved_at = time.monotonic()
-            if context.stop.is_set():
-                logger.info("Saved. The same command resumes the run.")
-                raise KeyboardInterrupt
+        if signal:
+            logger.info("Saved. The same command resumes the run.")
+            raise Stopped(signal)
+
+    def _save(self, state: TrainState) -> None:
+        context = self.context
+        self.progress.seconds, self.progress.records = context.seconds(), context.metrics.records
+        self.checkpoints.save(state, self.progress)
+        context.folder.commit()
 
     def _decode(self, *arguments: Any, **options: Any) -> Decoded:
-        return self.context.decoder.decode(self._state.params, *arguments, **options)
+        return self.context.decoder.decode(self._whole, *arguments, **options)

@@ -60,7 +60,7 @@ def _orthogonalise(updates: Any, placement: Placement) -> Any:
             gram = x @ x.mT
             x = a * x + (b * gram + c * gram @ gram) @ x
         # Scaled to the size of AdamW's updates, so that one learning rate suits both.
-        x = placement.gather(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
+        x = placement.like_weights(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
         for index, matrix in zip(indices, x, strict=True):
             matrices[index] = matrix if matrices[index].shape == shape else matrix.T
     return jax.tree.unflatten(tree, matrices)

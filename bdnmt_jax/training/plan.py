@@ -21,6 +21,7 @@ class StagePlan:
     rounds: int
     calibration: int = 0  # The first rounds, during which all schedules stand at their start.
     round_seconds: float = 0.0
+    evaluations: int | None = None  # If the budget allows fewer than the stage asks for.
 
     def progress(self, rounds_done: float | np.ndarray) -> np.ndarray:
         """From 0 to 1: what schedules are a function of."""
@@ -38,6 +39,11 @@ class Plan:
     longest: int  # The model sees too few longer sentences to translate them whole.
     minutes: float
     stages: dict[str, StagePlan] = dataclasses.field(default_factory=dict)
+    shards: int = 1  # Equal parts of a batch's rows, each of which a host can make alone.
+
+    @property
+    def shard_rows(self) -> int:
+        return self.rows // self.shards
 
     def save(self, path: Path) -> None:
         write_record(path, dataclasses.asdict(self))

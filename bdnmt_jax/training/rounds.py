@@ -1,4 +1,9 @@
-"""The input pipeline: each round's batches, as a function of (seed, stage, round)."""
+"""The input pipeline: each round's batches, as a function of (seed, stage, round).
+
+A batch is the rows of `plan.shards` shards, each made from its own lines and random numbers. A
+process makes only the shards whose rows it trains on, so its work does not grow with the pod, and
+any number of processes makes the same batches.
+"""
 
 import dataclasses
 import functools
@@ -13,13 +18,14 @@ import numpy as np
 from jaxtyping import Int
 from ml_collections import ConfigDict
 
-from bdnmt_jax.data.batches import Batch
+from bdnmt_jax.data.batches import Batch, Rows
 from bdnmt_jax.data.examples import Examples
 from bdnmt_jax.data.masking import masked_batch
 from bdnmt_jax.data.packing import pack, translation_batch
 from bdnmt_jax.data.preparation import Prepared
 from bdnmt_jax.data.sampling import stream_lines
 from bdnmt_jax.decoding.decoder import Decoded
+from bdnmt_jax.model import hosts
 from bdnmt_jax.training.objectives import Objective, Tools
 from bdnmt_jax.training.optimizer import value_at
 from bdnmt_jax.training.plan import Plan, StagePlan
@@ -28,11 +34,16 @@ _FILL = 0.9  # About how much of a packed row holds text.
 
 
 class Round(NamedTuple):
-    updates: list[Batch]  # Each stacked: (accumulated batches, rows, ...).
+    updates: list[Batch]  # Each stacked: (accumulated batches, this process's rows, ...).
     seeds: list[int]  # For each update's dropout.
-    examples: int
+    examples: int  # Here and below, over all processes.
     tokens: int  # Of the targets, or of the masked text.
     too_long: int  # Examples left out because they do not fit a row.
+
+
+class _Shard(NamedTuple):
+    batches: list[Batch]  # All the round's rows, for each group of objectives that share updates.
+    totals: tuple[int, int, int]  # The last three fields of `Round`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,19 +73,35 @@ class Rounds:
         }
         return math.ceil(self.stage.passes * sum(tokens.values()) / self.tokens)
 
+    @property
+    def generates(self) -> bool:
+        """Whether making a round calls `decode`."""
+        return any(objective.generates for objective in self.stage.objectives)
+
     def iterate(self, start: int, stage_plan: StagePlan) -> Iterator[Round]:
+        """Every process must take each round, because they agree on its number of updates."""
         counts = self._counts(stage_plan)
         places = np.cumsum(counts, axis=0) - counts
-        rounds = grain.MapDataset.range(start, stage_plan.rounds).map(
-            lambda i: self._round(i, places[i], counts[i], float(stage_plan.progress(i)))
-        )
-        # A round can be made while the last one trains, unless it needs the weights.
-        ahead = int(not any(objective.generates for objective in self.stage.objectives))
-        return iter(rounds.to_iter_dataset(grain.ReadOptions(ahead, ahead)))
 
-    def pack(self, examples: Examples, masked: bool, rows: int, rng: np.random.Generator) -> Batch:
-        """All the examples as one batch, of a multiple of `rows` rows."""
-        sides, weights = pack(examples, self.plan.length, rows, rng)
+        def shards(i: int) -> list[_Shard]:
+            progress = float(stage_plan.progress(i))
+            return [self._shard(i, n, places[i], counts[i], progress) for n in self._own_shards]
+
+        # A round can be made while the last one trains, unless it needs the weights.
+        ahead = int(not self.generates)
+        made = grain.MapDataset.range(start, stage_plan.rounds).map(shards)
+        made_ahead = made.to_iter_dataset(grain.ReadOptions(ahead, ahead))
+        return map(self._join, range(start, stage_plan.rounds), made_ahead)
+
+    def pack(
+        self, examples: Examples | None, masked: bool, rows: int, rng: np.random.Generator
+    ) -> Batch:
+        """All the examples as one batch, of a multiple of `rows` rows. No examples give no rows."""
+        if examples:
+            sides, weights = pack(examples, self.plan.length, rows, rng)
+        else:
+            none = np.zeros((0, self.plan.length), np.int32)
+            sides, weights = [Rows(none, none, none, none)] * 2, none.astype(np.float32)
         if masked:
             masking, size = self.config.masking, self.prepared.assets.tokenizer.size
             return masked_batch(sides[0], weights, masking.rate, size, rng, masking.alpha)
@@ -87,6 +114,18 @@ class Rounds:
         return Tools(
             self.prepared.assets, rng, self.plan.length, self.config.lexicon.redraw, self.decode
         )
+
+    @functools.cached_property
+    def _own_rows(self) -> range:
+        """Of a batch. If they do not divide evenly, the last processes get rows of padding."""
+        rows = math.ceil(self.plan.rows / jax.process_count())
+        return range(jax.process_index() * rows, (jax.process_index() + 1) * rows)
+
+    @functools.cached_property
+    def _own_shards(self) -> range:
+        """Those that hold `_own_rows`. Past the plan's last shard they are empty."""
+        first, last = (self._own_rows[end] // self.plan.shard_rows for end in (0, -1))
+        return range(first, last + 1)
 
     @functools.cached_property
     def _lengths(self) -> list[float]:
@@ -114,34 +153,52 @@ class Rounds:
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
         return np.ceil(shares * self.tokens / self._lengths).astype(np.int64)
 
-    def _round(
+    def _shard(
         self,
         index: int,
+        shard: int,
         places: Int[np.ndarray, "objectives"],
         counts: Int[np.ndarray, "objectives"],
         progress: float,
-    ) -> Round:
-        rng = np.random.default_rng(self._seed("round", index))
+    ) -> _Shard:
+        rng = np.random.default_rng([self._seed("round", index), shard])
+        shards = self.plan.shards
+        starts, ends = (places + counts * min(n, shards) // shards for n in (shard, shard + 1))
         groups: dict[tuple[bool, int], list[Examples]] = {}
         kept = tokens = too_long = 0
         for number, objective in enumerate(self.stage.objectives):
-            made, skipped = self._examples(objective, number, places[number], counts[number], rng)
+            group = groups.setdefault((objective.masked, 0 if self.stage.mix else number), [])
+            start, end = starts[number], ends[number]
+            made, skipped = self._examples(objective, number, start, end - start, rng)
             too_long += skipped
             if made is not None and len(examples := self.fitting(made)):
                 kept, too_long = kept + len(examples), too_long + len(made) - len(examples)
                 tokens += len(examples.sides[-1].values)
-                weighted = examples.weighted(float(value_at(objective.weight, progress)))
-                group = objective.masked, 0 if self.stage.mix else number
-                groups.setdefault(group, []).append(weighted)
+                group.append(examples.weighted(float(value_at(objective.weight, progress))))
+        rows = self.config.batch.accumulate * self.plan.shard_rows
+        batches = [
+            self.pack(Examples.concatenate(parts) if parts else None, masked, rows, rng)
+            for (masked, _), parts in groups.items()
+        ]
+        return _Shard(batches, (kept, tokens, too_long))
+
+    def _join(self, index: int, shards: list[_Shard]) -> Round:
+        """Each group gets as many updates as its longest shard needs, on whichever process."""
+        rows = self.config.batch.accumulate * self.plan.shard_rows
+        sizes = np.zeros((self.plan.shards, 3 + len(shards[0].batches)), np.int32)
+        for row, shard in zip(sizes[self._own_shards.start :], shards, strict=False):
+            row[:] = *shard.totals, *(len(batch.weights) // rows for batch in shard.batches)
+        sizes = hosts.largest(sizes)
 
         timed = []
-        for (masked, _), parts in groups.items():
-            updates = self._updates(Examples.concatenate(parts), masked, rng)
+        for group, count in enumerate(sizes[:, 3:].max(axis=0).tolist()):
+            updates = self._updates([shard.batches[group] for shard in shards], count)
             # The groups take turns, each spread evenly over the round.
-            timed += [((i + 0.5) / len(updates), update) for i, update in enumerate(updates)]
+            timed += [((i + 0.5) / count, update) for i, update in enumerate(updates)]
         updates = [update for _, update in sorted(timed, key=lambda pair: pair[0])]
+        rng = np.random.default_rng(self._seed("dropout", index))
         seeds = rng.integers(2**31, size=len(updates)).tolist()
-        return Round(updates, seeds, kept, tokens, too_long)
+        return Round(updates, seeds, *sizes[:, :3].sum(axis=0).tolist())
 
     def _examples(
         self, objective: Objective, number: int, place: int, count: int, rng: np.random.Generator
@@ -156,12 +213,22 @@ class Rounds:
         examples = objective.examples(sample, self.tools(rng)) if fits.any() else None
         return examples, len(lines) - len(sample[0])
 
-    def _updates(self, examples: Examples, masked: bool, rng: np.random.Generator) -> list[Batch]:
-        shape = self.config.batch.accumulate, self.plan.rows
-        batch = self.pack(examples, masked, math.prod(shape), rng)
-        leaves, tree = jax.tree.flatten(batch)
-        stacked = [x.reshape(-1, *shape, x.shape[-1]) for x in leaves]
-        return [jax.tree.unflatten(tree, update) for update in zip(*stacked, strict=True)]
+    def _updates(self, shards: list[Batch], count: int) -> list[Batch]:
+        """This process's rows of `count` updates."""
+        shape = count, self.config.batch.accumulate, self.plan.shard_rows
+        first = self._own_rows.start % self.plan.shard_rows
+
+        def deal(x: np.ndarray) -> np.ndarray:
+            # Padding is spread evenly, so that no update is left with only a few sentences.
+            gaps = np.linspace(0, len(x), math.prod(shape) - len(x), dtype=int)
+            return (np.insert(x, gaps, 0, axis=0) if len(gaps) else x).reshape(*shape, x.shape[-1])
+
+        def join(*parts: np.ndarray) -> np.ndarray:
+            x = np.concatenate([deal(part) for part in parts], axis=2)
+            return x[:, :, first : first + len(self._own_rows)]
+
+        leaves, tree = jax.tree.flatten(jax.tree.map(join, *shards))
+        return [jax.tree.unflatten(tree, update) for update in zip(*leaves, strict=True)]
 
     def _seed(self, purpose: str, number: int) -> int:
         return zlib.crc32(f"{self.config.seed} {self.stage.name} {purpose} {number}".encode())

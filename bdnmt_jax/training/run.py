@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 import tempfile
@@ -20,18 +21,21 @@ from bdnmt_jax.data.task import Task
 from bdnmt_jax.decoding.decoder import Decoder
 from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.decoding.translator import Translator
+from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.comparison import Comparison, evaluate
+from bdnmt_jax.model import hosts
 from bdnmt_jax.model.hardware import compute_dtype, tune_process
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.run_folder import RunFolder, write_record
 from bdnmt_jax.training import defaults
 from bdnmt_jax.training.checkpoints import Checkpoints, Progress
-from bdnmt_jax.training.context import Context, stop_on_signals
+from bdnmt_jax.training.context import Context
 from bdnmt_jax.training.inputs import Inputs, check_inputs
 from bdnmt_jax.training.metrics import Metrics
 from bdnmt_jax.training.plan import Plan
-from bdnmt_jax.training.stages import train_stages
+from bdnmt_jax.training.signals import noting_signals
+from bdnmt_jax.training.stages import OpenOrigin, train_stages
 from bdnmt_jax.training.steps import Steps
 from bdnmt_jax.training.validation import Validation
 from bdnmt_jax.training.warm_start import Origin
@@ -40,33 +44,96 @@ logger = logging.getLogger(__name__)
 
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> list[Comparison]:
-    """Trains, or resumes, the run in `workdir`. Returns its scores on the task's test sets."""
+    """Trains, or resumes, the run in `workdir`. Returns its scores on the task's test sets.
+
+    After `jax.distributed.initialize`, every process makes the same call.
+    """
     started = time.monotonic()
     check(config)
     tune_process()
-    folder = RunFolder(Path(workdir))
+    folder, origin = RunFolder.at(workdir), _origin(config)
+    with _explaining_failures(folder), contextlib.ExitStack() as held:
+
+        def set_up() -> tuple[Task, Inputs, Plan]:
+            task, inputs, prepared = held.enter_context(_prepared(config, folder, origin))
+            return task, inputs, _plan(config, folder, prepared, origin)
+
+        task, inputs, plan = hosts.from_leader(set_up)
+        _follow_leader(config, folder)
+        with _context(config, folder, task, plan, started, inputs) as context:
+            train_stages(context, origin)
+        comparisons = hosts.from_leader(lambda: _test(context, task))
+    minutes = context.seconds() / 60
+    logger.info("Finished after %.1f minutes. The model is in %s/model", minutes, folder)
+    return comparisons
+
+
+def prepare_run(config: ConfigDict, workdir: str | os.PathLike[str]) -> None:
+    """Does the part of `train` that needs no accelerator."""
+    check(config)
+    folder = RunFolder.at(workdir)
+    with _explaining_failures(folder), _prepared(config, folder, _origin(config)):
+        logger.info("The data is ready in %s", folder)
+
+
+def _origin(config: ConfigDict) -> OpenOrigin | None:
+    """Opened only if needed: a run that has trained no longer depends on it."""
+    return functools.cache(lambda: Origin.open(config.init_from)) if config.init_from else None
+
+
+@contextlib.contextmanager
+def _prepared(
+    config: ConfigDict, folder: RunFolder, origin: OpenOrigin | None
+) -> Iterator[tuple[Task, Inputs, Prepared]]:
+    """Holds the run's folder, with its data ready."""
     with _open_task(config) as task:
         inputs = check_inputs(config, task)
-        # A run with checkpoints and data no longer depends on the one that it started from.
-        started_before = folder.has_trained() and folder.data.exists()
-        origin = Origin.open(config.init_from) if config.init_from and not started_before else None
         settings = flatten(config) | {"data.languages": list(task.languages)}
         digests = input_digests(config, task, inputs.corpora)
         with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
-            tokenizer = origin.model.assets.tokenizer if origin else None
+            started_before = folder.has_trained() and folder.data.exists()
+            tokenizer = origin().model.assets.tokenizer if origin and not started_before else None
             prepared = prepare(config, task, inputs.corpora, folder.data, tokenizer)
-            plan = _plan(config, folder, prepared, origin)
-            with _context(config, folder, task, prepared, plan, started, inputs) as context:
-                train_stages(context, origin)
-            comparisons = _test(context, task)
-    minutes = context.seconds() / 60
-    logger.info("Finished after %.1f minutes. The model is in %s", minutes, folder.model)
-    return comparisons
+            folder.commit()
+            yield task, inputs, prepared
+
+
+def _follow_leader(config: ConfigDict, folder: RunFolder) -> None:
+    """Gives every process the leader's data. Processes that differed would hang or go wrong."""
+    differs = flatten(config) != hosts.from_leader(lambda: flatten(config))
+    if not hosts.is_leader():
+        folder.fetch_data()
+    differs, blind = hosts.largest([differs, not folder.data.exists()])
+    if differs:
+        raise UserError("The processes have different settings. Give them all the same.")
+    if blind:
+        raise UserError(
+            f"Not every process can see {folder}. Choose a --workdir on a shared disk or in gs://."
+        )
+
+
+@contextlib.contextmanager
+def _explaining_failures(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{error}. The run in {folder} has stopped, with its earlier checkpoints intact. "
+            "If the disk is full, make room. The same command then resumes the run."
+        ) from error
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise UserError(
+            "The device has run out of memory. Resume with --config.mesh.remat=true, a larger "
+            "mesh.fsdp or a smaller batch.decode_tokens; or start again with a smaller "
+            "batch.tokens and a larger batch.accumulate."
+        ) from error
 
 
 def _test(context: Context, task: Task) -> list[Comparison]:
     model = ModelFolder.open(context.folder.model)
-    params = model.params(context.steps.placement)
+    params = model.params(context.decoder.placement)
     comparisons = list(
         evaluate(Translator(model.card, model.assets, context.decoder, params), task)
     )
@@ -75,6 +142,7 @@ def _test(context: Context, task: Task) -> list[Comparison]:
     if model.card.directions and not comparisons:
         logger.warning("The task has no test.* files, so the model's quality is unmeasured.")
     write_record(context.folder.scores, {"tests": [dataclasses.asdict(c) for c in comparisons]})
+    context.folder.commit()
     return comparisons
 
 
@@ -89,13 +157,17 @@ def _open_task(config: ConfigDict) -> Iterator[Task]:
         yield Task.open(Path(folder), config.data.languages)
 
 
-def _plan(config: ConfigDict, folder: RunFolder, prepared: Prepared, origin: Origin | None) -> Plan:
+def _plan(
+    config: ConfigDict, folder: RunFolder, prepared: Prepared, origin: OpenOrigin | None
+) -> Plan:
     languages = prepared.assets.languages
     if folder.plan.exists():
         plan = Plan.load(folder.plan)
     else:
-        inherited = origin.architecture(config.model, languages) if origin else None
+        inherited = origin().architecture(config.model, languages) if origin else None
         plan = defaults.make_plan(config, prepared, inherited)
+        plan.shards = min(config.batch.shards or jax.process_count(), plan.rows)
+        plan.rows = plan.shards * plan.shard_rows
         plan.save(folder.plan)
     size = plan.architecture
     logger.info(
@@ -108,29 +180,27 @@ def _plan(config: ConfigDict, folder: RunFolder, prepared: Prepared, origin: Ori
 
 @contextlib.contextmanager
 def _context(
-    config: ConfigDict,
-    folder: RunFolder,
-    task: Task,
-    prepared: Prepared,
-    plan: Plan,
-    started: float,
-    inputs: Inputs,
+    config: ConfigDict, folder: RunFolder, task: Task, plan: Plan, started: float, inputs: Inputs
 ) -> Iterator[Context]:
-    saved = [Checkpoints(folder.checkpoints / stage.name).progress() for stage in config.stages]
-    latest = next((progress for progress in reversed(saved) if progress), Progress())
-    model, placement = Transformer(plan.architecture, compute_dtype(plan.precision)), Placement()
-    metrics = Metrics(folder, latest.records)
-    with contextlib.closing(metrics), logging_redirect_tqdm(), stop_on_signals() as stop:
+    stages = [Checkpoints(folder.checkpoints / stage.name) for stage in reversed(config.stages)]
+    latest = hosts.from_leader(
+        lambda: next(filter(None, map(Checkpoints.progress, stages)), Progress())
+    )
+    prepared = Prepared.open(folder.data, task.languages, inputs.corpora)
+    model = Transformer(plan.architecture, compute_dtype(plan.precision))
+    placement, metrics = Placement(jax.devices(), config.mesh.fsdp), Metrics(folder)
+    with contextlib.ExitStack() as held, logging_redirect_tqdm(), noting_signals() as signals:
+        hosts.from_leader(lambda: held.enter_context(metrics.open(latest.records)))
         yield Context(
             config=config,
             folder=folder,
             prepared=prepared,
             plan=plan,
             steps=Steps(model, placement, config),
-            decoder=Decoder(model, placement, config.batch.decode_tokens),
+            decoder=Decoder(model, placement.local, config.batch.decode_tokens),
             validation=Validation(config.evaluation, task, prepared),
             metrics=metrics,
             started=started - latest.seconds,
             test_lines=inputs.test_lines,
-            stop=stop,
+            signals=signals,
         )

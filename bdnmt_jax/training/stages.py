@@ -2,18 +2,28 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
+
+import jax
 
 from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.errors import UserError
+from bdnmt_jax.model import hosts
+from bdnmt_jax.model.transformer import Params
+from bdnmt_jax.run_folder import CARD, read_record
 from bdnmt_jax.training import budget
 from bdnmt_jax.training.context import Context
 from bdnmt_jax.training.loop import StageLoop
+from bdnmt_jax.training.signals import Stopped
 from bdnmt_jax.training.warm_start import Origin, copy_encoder
 
 logger = logging.getLogger(__name__)
 
+# Gives the model that `init_from` names. Only the leader calls it.
+OpenOrigin = Callable[[], Origin]
 
-def train_stages(context: Context, origin: Origin | None) -> None:
+
+def train_stages(context: Context, origin: OpenOrigin | None) -> None:
     """Skips the stages that have ended. Writes the best model between stages and on stopping."""
     loops = [StageLoop(context, stage) for stage in context.config.stages]
     _apply_budget(context, loops)
@@ -22,47 +32,58 @@ def train_stages(context: Context, origin: Origin | None) -> None:
         if not loop.finished:
             _train(loop, winner, origin)
         winner = _better(winner, loop)
-    _publish(context, winner or loops[-1])
+    _publish(winner or loops[-1])
 
 
-def _train(loop: StageLoop, previous: StageLoop | None, origin: Origin | None) -> None:
+def _train(loop: StageLoop, previous: StageLoop | None, origin: OpenOrigin | None) -> None:
     if loop.progress.rounds:
         loop.resume()
     else:
         _start(loop, previous, origin)
     try:
         loop.run()
-    except KeyboardInterrupt:
-        if loop.progress.best_round and loop.progress == loop.checkpoints.progress():
-            _publish(loop.context, _better(previous, loop))
+    except Stopped:
+        if loop.progress.best_round:
+            _publish(_better(previous, loop))
         raise
 
 
-def _publish(context: Context, loop: StageLoop) -> None:
+def _publish(loop: StageLoop) -> None:
     """Writes the run's model folder, unless it holds these weights already."""
-    folder, checkpoint = context.folder.model, f"{loop.stage.name}/{loop.progress.kept_round}"
-    if folder.exists() and ModelFolder.open(folder).card.checkpoint == checkpoint:
-        return
-    card = dataclasses.replace(context.card(loop.directions), checkpoint=checkpoint)
-    ModelFolder.write(folder, card, context.prepared.assets, loop.best_params())
+    context, checkpoint = loop.context, f"{loop.stage.name}/{loop.progress.kept_round}"
+    folder = context.folder.model
+
+    def write() -> None:
+        if (folder / CARD).exists() and read_record(folder / CARD)["checkpoint"] == checkpoint:
+            return
+        card = dataclasses.replace(context.card(loop.directions), checkpoint=checkpoint)
+        ModelFolder.write(folder, card, context.prepared.assets, loop.best_weights())
+        context.folder.commit()
+
+    hosts.from_leader(write)
 
 
-def _start(loop: StageLoop, previous: StageLoop | None, origin: Origin | None) -> None:
-    context = loop.context
+def _start(loop: StageLoop, previous: StageLoop | None, origin: OpenOrigin | None) -> None:
+    context, placement = loop.context, loop.context.steps.placement
     if previous:
-        _publish(context, previous)
-        params, decoder_trained = previous.best_params(), previous.progress.decoder_trained
+        _publish(previous)
+        params = placement.put_weights(hosts.from_leader(previous.best_weights))
+        decoder_trained = previous.progress.decoder_trained
     else:
-        params = context.steps.initial_params(context.config.seed)
-        decoder_trained = origin is not None and origin.decoder_trained
+        params, decoder_trained = context.steps.initial_params(context.config.seed), False
         if origin:
-            params = origin.params(
-                context.prepared.assets.languages, params, context.steps.placement
-            )
+            fresh = placement.to_leader(params)
+            weights, decoder_trained = hosts.from_leader(lambda: _inherit(context, origin(), fresh))
+            params = placement.put_weights(weights)
     trains_decoder = not all(objective.masked for objective in loop.stage.objectives)
     if trains_decoder and not decoder_trained and (previous or origin) and loop.stage.copy_encoder:
         params = copy_encoder(params)
     loop.start(params, decoder_trained or trains_decoder)
+
+
+def _inherit(context: Context, origin: Origin, fresh: Params) -> tuple[Params, bool]:
+    params = origin.params(context.prepared.assets.languages, fresh, context.steps.placement.local)
+    return jax.device_get(params), origin.decoder_trained
 
 
 def _better(earlier: StageLoop | None, later: StageLoop) -> StageLoop:
@@ -94,4 +115,4 @@ def _apply_budget(context: Context, loops: list[StageLoop]) -> None:
                 context.config, loop.stage, old, extra, most
             )
     plan.minutes = minutes
-    plan.save(context.folder.plan)
+    context.save_plan()

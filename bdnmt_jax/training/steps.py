@@ -1,8 +1,10 @@
 """The two losses and the train step, which compiles once for each."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +15,7 @@ from ml_collections import ConfigDict
 from bdnmt_jax.data.batches import Batch, MaskedBatch
 from bdnmt_jax.model.dropout import NO_DROPOUT, Dropout
 from bdnmt_jax.model.sharding import Placement
-from bdnmt_jax.model.transformer import Params, Transformer
+from bdnmt_jax.model.transformer import Embedding, Params, Transformer
 from bdnmt_jax.training.optimizer import make_optimizer
 
 
@@ -60,34 +62,41 @@ class Steps:
     """The compiled functions of a run. All its stages share them."""
 
     def __init__(self, model: Transformer, placement: Placement, config: ConfigDict) -> None:
-        self.model, self.placement = model, placement
+        self.model, self.placement = model.clone(remat=config.mesh.remat), placement
         self._optimizer = make_optimizer(config.optimizer, placement)
         self._dropout_rates = config.model.dropout, config.model.attention_dropout
         self._label_smoothing = config.optimizer.label_smoothing
-        self._update = jax.jit(self._step, donate_argnums=0, out_shardings=placement.replicated)
-        self._start = jax.jit(self._optimizer.init, out_shardings=placement.replicated)
+        create, start = jax.jit(model.initial_params), jax.jit(self._optimizer.init)
+        params = create.eval_shape(0)
+        self.shapes = TrainState(params, start.eval_shape(params))
+        self._shardings = shardings = placement.weights(self.shapes)
+        # Weights are born split, so no device ever needs room for all of them.
+        self._create = jax.jit(create, out_shardings=shardings.params)
+        self._start = jax.jit(start, out_shardings=shardings.optimizer)
+        outputs = shardings, placement.replicated, placement.replicated
+        self.compiled = jax.jit(self._step, donate_argnums=0, out_shardings=outputs)
         self._loss = jax.jit(functools.partial(summed_loss, model))
 
     def initial_params(self, seed: int) -> Params:
-        create = jax.jit(self.model.initial_params, out_shardings=self.placement.replicated)
-        return dict(create(seed))
+        return dict(self._create(seed))
 
     def start(self, params: Params) -> TrainState:
+        params = jax.device_put(params, self._shardings.params)
         return TrainState(params, self._start(params))
 
     def update(
         self, state: TrainState, batches: Batch, learning_rate: float, seed: int
     ) -> tuple[TrainState, Tally, Bool[Array, ""]]:
-        """One update from batches stacked on a first axis. Consumes `state`.
+        """One update from this process's rows of batches stacked on a first axis.
 
-        Also returns whether the gradient was finite. If it was not, the state is unchanged.
+        Consumes `state`. Also says whether the gradient was finite. If not, nothing has changed.
         """
         batches = self.placement.put_rows(batches, axis=1)
-        return self._update(state, batches, np.float32(learning_rate), np.uint32(seed))
+        return self.compiled(state, batches, np.float32(learning_rate), np.uint32(seed))
 
     def tally(self, params: Params, batch: Batch) -> Tally:
-        """The loss without dropout or an update."""
-        return Tally(*self._loss(params, self.placement.put_rows(batch))[1])
+        """The loss of `Placement.whole` weights, without dropout or an update."""
+        return Tally(*self._loss(params, self.placement.local.put_rows(batch))[1])
 
     def _step(
         self,
@@ -104,12 +113,14 @@ class Steps:
             dropout = Dropout(seed + jnp.uint32(index), *self._dropout_rates)
 
             def loss(params: Params) -> tuple[Float[Array, ""], Tally]:
-                total, tally = summed_loss(
-                    self.model, params, batch, dropout, self._label_smoothing
-                )
+                with nn.intercept_methods(self._keep_rows_apart):
+                    total, tally = summed_loss(
+                        self.model, params, batch, dropout, self._label_smoothing
+                    )
                 return total / tokens, tally
 
-            return jax.grad(loss, has_aux=True)(state.params)
+            grads, tally = jax.grad(loss, has_aux=True)(state.params)
+            return self.placement.like_weights(grads), tally
 
         if (count := len(batches.weights)) == 1:
             grads, tally = gradient(0)
@@ -122,3 +133,15 @@ class Steps:
         new = TrainState(optax.tree.add_scale(state.params, learning_rate, updates), optimizer)
         finite = jnp.isfinite(optax.tree.norm(grads))
         return optax.tree.where(finite, new, state), tally, finite
+
+    def _keep_rows_apart(
+        self,
+        method: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        call: nn.module.InterceptorContext,
+    ) -> Any:
+        """Makes the compiler gather a layer's split weights, instead of moving its activations."""
+        result = method(*arguments, **options)
+        weighted = isinstance(call.module, nn.Dense | Embedding) and call.method_name != "setup"
+        return self.placement.share_out(result) if weighted and self.placement.fsdp > 1 else result

@@ -58,7 +58,7 @@ class Validation:
 
     def loss(self, params: Params, rounds: Rounds, steps: Steps) -> tuple[float | None, Values]:
         """For a stage that translates nothing: minus its loss on `valid`, if there is one."""
-        values, rows = Values(), rounds.plan.rows
+        values, rows = Values(), rounds.plan.shard_rows
         for number, objective in enumerate(rounds.stage.objectives):
             if batch := self._valid_batch(objective, rounds):
                 parts = (slice(start, start + rows) for start in range(0, len(batch.weights), rows))
@@ -83,7 +83,8 @@ class Validation:
         sample = tuple(map(self._prepared.assets.tokenizer.encode, zip(*lines, strict=True)))
         rng = np.random.default_rng(0)
         examples = rounds.fitting(objective.examples(sample, rounds.tools(rng)))
-        return rounds.pack(examples, objective.masked, rounds.plan.rows, rng) if examples else None
+        rows = rounds.plan.shard_rows
+        return rounds.pack(examples, objective.masked, rows, rng) if examples else None
 
     def _references(self, direction: Direction) -> References | None:
         assets, settings = self._prepared.assets, self._settings
