@@ -11,6 +11,7 @@ from py3langid import langid
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.text.languages import script, standard_code
 from bdnmt_jax.text.sentences import split_sentences
+from bdnmt_jax.text.words import UNSPACED, count_words
 
 logger = logging.getLogger(__name__)
 
@@ -19,11 +20,6 @@ logger = logging.getLogger(__name__)
 _ODDS = 10.0
 _MAX_WORD_CHARACTERS = 1000
 _CONTROL = regex.compile(r"\p{Cc}")
-# Where a script has no spaces, a word is taken to be its usual number of characters.
-_WORD = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}\p{P}*|\p{Line_Break=SA}{1,5}"
-    r"|[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]+"
-)
 
 
 class Sieve:
@@ -50,10 +46,10 @@ class Sieve:
         """Why a sentence is dropped, if it is."""
         if not any(map(str.isalpha, sentence)):
             return "without letters"
-        words = _WORD.findall(sentence)
-        if len(words) < self._min_words:
+        words = length_in_words(sentence)
+        if words < self._min_words:
             return "too short"
-        if len(words) > self._max_words or max(map(len, words)) > _MAX_WORD_CHARACTERS:
+        if words > self._max_words or max(map(len, sentence.split())) > _MAX_WORD_CHARACTERS:
             return "too long"
         digest = hashlib.blake2b(sentence.encode(), digest_size=12).digest()
         if digest in self._seen:
@@ -100,9 +96,9 @@ class Cleaner(Sieve):
         return "in another language" if foreign else None
 
 
-def count_words(sentence: str) -> int:
-    """What lies between spaces, or an estimate for a script without them."""
-    return len(_WORD.findall(sentence))
+def length_in_words(sentence: str) -> int:
+    """What lies between spaces, as Moses counts, or an estimate for a script without them."""
+    return count_words(sentence) if UNSPACED.search(sentence) else len(sentence.split())
 
 
 def summarise(kept: int, dropped: collections.Counter[str], noun: str) -> str:
