@@ -29,6 +29,17 @@ def sample(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def task(sample, tmp_path_factory):
+    """The sample's first lines, without a test set."""
+    folder = tmp_path_factory.mktemp("task")
+    for path in sample.iterdir():
+        keep = {"mono": 200, "train": 200, "valid": 8, "test": 0}.get(path.name.split(".")[0])
+        if lines := path.read_bytes().splitlines(keepends=True)[:keep]:
+            (folder / path.name).write_bytes(b"".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
 def tokenizer(sample):
     corpora = [list(read_lines(sample / f"mono.{code}")) for code in ("en", "fr")]
     return Tokenizer.train(corpora, 600, "bpe")

@@ -102,6 +102,15 @@ def test_masking_rates_and_labels():
     assert (batch.inputs.tokens != rows.tokens).sum() == (shown != batch.labels[chosen]).sum()
 
 
+@pytest.mark.parametrize(("alpha", "odds"), [(0.0, 1.0), (0.5, 3.0), (1.0, 9.0)])
+def test_weighted_masking_favours_rare_tokens(alpha, odds):
+    sentences = Ragged.from_lists([[300] * 90 + [301] * 10] * 4000)
+    (rows,), weights = pack(Examples.sentences(sentences, plain(0)), 101, 1, rng())
+    batch = masked_batch(rows, weights, 0.009, 600, rng(), alpha)
+    counts = np.bincount(batch.labels[batch.weights > 0])
+    assert (counts[301] / 10) / (counts[300] / 90) == pytest.approx(odds, rel=0.12)
+
+
 WORDS = ["the", "zyxw", "cat", "qqq", "sees", "jjk", "dog", "vvw"]
 
 

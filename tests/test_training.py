@@ -1,70 +1,28 @@
 """Whole runs on the sample, with a model small enough to train in seconds."""
 
 import dataclasses
-import json
-import logging
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from small_runs import mt_stage, records, small, weights
 
 from bdnmt_jax import Translator, UserError, train
 from bdnmt_jax.config import stage
-from bdnmt_jax.config_files import load_config
 from bdnmt_jax.data.corpus import Corpus
 from bdnmt_jax.data.preparation import prepare
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import anchored, plain
-from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.run_folder import RunFolder
 from bdnmt_jax.training.checkpoints import Checkpoints
 from bdnmt_jax.training.loop import StageLoop
-from bdnmt_jax.training.objectives import MLM, MT, TLM, AnchoredTraining
+from bdnmt_jax.training.objectives import MLM, TLM, AnchoredTraining
 from bdnmt_jax.training.plan import Plan
 from bdnmt_jax.training.validation import Validation
-
-CONFIGS = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("[!_]*.py"))
-
-
-@pytest.fixture(scope="module")
-def task(sample, tmp_path_factory):
-    """The sample's first lines, without a test set."""
-    folder = tmp_path_factory.mktemp("task")
-    for path in sample.iterdir():
-        keep = {"mono": 200, "train": 200, "valid": 8, "test": 0}.get(path.name.split(".")[0])
-        if lines := path.read_bytes().splitlines(keepends=True)[:keep]:
-            (folder / path.name).write_bytes(b"".join(lines))
-    return folder
-
-
-def small(task, name="mt", stages=None):
-    config = load_config(name)
-    config.data.update(dir=str(task), max_length=48)
-    config.tokenizer.size = 512
-    config.model.update(width=16, heads=2, encoder_layers=1, decoder_layers=1, precision="float32")
-    config.batch.update(tokens=384, round_updates=4, decode_tokens=256)
-    config.evaluation.lines = 8
-    for each in config.stages:
-        each.update(passes=0.5, evaluations=min(each.evaluations, 1))
-    config.stages = stages or config.stages
-    return config
-
-
-def mt_stage(name="mt", **settings):
-    return stage(name, [MT(plain(0), plain(1))], **{"passes": 1, "learning_rate": 1e-3} | settings)
-
-
-def weights(run):
-    return jax.device_get(ModelFolder.open(run).params(Placement()))
-
-
-def records(run):
-    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
 def script_scores(monkeypatch, *scores):
@@ -79,30 +37,6 @@ def test_a_short_run_beats_word_by_word_in_both_directions(trained):
         assert comparison.scores["model"].bleu > comparison.scores["word by word"].bleu + 10
     assert {record["stage"] for record in records(folder)} == {"acp", "gloss", "at"}
     assert b"train/loss" in next((folder / "tensorboard").iterdir()).read_bytes()
-
-
-@pytest.mark.parametrize("name", CONFIGS)
-def test_every_config_trains_and_reads_only_its_own_text(name, task, tmp_path, caplog):
-    caplog.set_level(logging.INFO, "bdnmt_jax")
-    assert train(small(task, name), tmp_path) == []
-    read, unused = ("train", "mono") if name == "mt" else ("mono", "train")
-    files = json.loads((tmp_path / "data/inputs.json").read_text())["files"]
-    assert set(files) == {f"{read}.en", f"{read}.fr", "dictionary.en-fr.txt"}
-    assert f"Left unused: {unused}.en, {unused}.fr" in caplog.text
-    assert "quality is unmeasured" in caplog.text
-    assert np.isfinite([r["train/loss"] for r in records(tmp_path) if "train/loss" in r]).all()
-    card = ModelFolder.open(tmp_path).card
-    assert len(card.directions) == (1 if name in ("mt", "acp_at_published") else 2)
-    assert {d.source.anchored for d in card.directions} == {name.startswith("acp")}
-
-
-def test_the_manual_adds_an_objective_from_a_config(task, tmp_path):
-    manual = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8")
-    (tmp_path / "mine.py").write_text(manual.split("```python")[1].split("```")[0])
-    train(small(task, str(tmp_path / "mine.py")), tmp_path / "run")
-    settings = json.loads((tmp_path / "run/config.json").read_text())["settings"]
-    assert settings["stages[0].objectives[1]"] == "ShortPairs"
-    assert records(tmp_path / "run")[0]["train/loss"] > 0
 
 
 def test_a_resumed_run_equals_an_unbroken_one(task, tmp_path, monkeypatch):
