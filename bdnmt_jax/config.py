@@ -159,6 +159,7 @@ _POSITIVE = (
     *("passes", "learning_rate", "time_share", "fsdp", "neighbours", "beam"),
 )
 MAX_LENGTH = 512
+MAX_BEAM = 64
 
 
 def check_values(config: ConfigDict) -> None:
@@ -179,6 +180,8 @@ def check_values(config: ConfigDict) -> None:
 def check(config: ConfigDict) -> None:
     """Refuses values that would fail, or silently do nothing, in the middle of a run."""
     check_values(config)
+    if config.evaluation.beam > MAX_BEAM:
+        raise UserError(f"evaluation.beam is {config.evaluation.beam}. The most is {MAX_BEAM}.")
     if config.data.dir and config.data.preset:
         raise UserError("data.dir and data.preset each name a task. Give only one.")
     if config.data.max_length and not 8 <= config.data.max_length <= MAX_LENGTH:

@@ -46,7 +46,7 @@ def make_parser() -> argparse.ArgumentParser:
     translate = command("translate", "Translate text with a trained model, line by line.")
     translate.add_argument("run", type=Path, metavar="RUN", help="a run or a model folder")
     _add_stream_flags(translate)
-    translate.add_argument("--beam", type=int, help="the beam size (4)")
+    translate.add_argument("--beam", type=int, help="the beam size (the model's own, usually 4)")
     translate.add_argument(
         "--nbest", type=int, help="print this many rows a line: line number, score, translation"
     )
@@ -56,7 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("run", type=Path, metavar="RUN", help="a run or a model folder")
     evaluate.add_argument("task", type=Path, metavar="TASK", help="a folder with test.* files")
     evaluate.add_argument("--set", action="append", default=[], help="only this one, e.g. valid")
-    evaluate.add_argument("--beam", type=int, help="the beam size (4)")
+    evaluate.add_argument("--beam", type=int, help="the beam size (the model's own, usually 4)")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
     gloss = command("gloss", "Translate with the dictionary and monolingual text alone, at once.")

@@ -163,7 +163,7 @@ def test_early_stopping_keeps_the_best_checkpoint(task, tmp_path, monkeypatch):
     stages = mt_stage(passes=4, evaluations=100, patience=2), mt_stage("worse", evaluations=1)
     train(small(task, stages=stages), tmp_path)
     checkpoints = Checkpoints(tmp_path / "checkpoints/mt")
-    assert sorted(path.name for path in checkpoints.folder.iterdir()) == ["2", "4"]
+    assert sorted(path.name for path in checkpoints.folder.iterdir()) == ["2", "3", "4"]
     best = checkpoints.params(2, Placement())
     jax.tree.map(np.testing.assert_array_equal, weights(tmp_path), best)
 

@@ -5,7 +5,7 @@ import dataclasses
 import json
 
 from bdnmt_jax.data.task import Task
-from bdnmt_jax.decoding.translator import DEFAULT_BEAM, Translator
+from bdnmt_jax.decoding.translator import Translator
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.comparison import evaluate
 
@@ -13,8 +13,7 @@ from bdnmt_jax.evaluation.comparison import evaluate
 def run(flags: argparse.Namespace) -> None:
     translator = Translator.load(flags.run)
     task = Task.open(flags.task, translator.card.languages)
-    beam = DEFAULT_BEAM if flags.beam is None else flags.beam
-    comparisons = list(evaluate(translator, task, beam, flags.set))
+    comparisons = list(evaluate(translator, task, flags.beam, flags.set))
     if not comparisons:
         source, target = translator.codes(translator.card.directions[0])
         raise UserError(f"{task.folder} has no test set. Add test.{source} and test.{target}.")

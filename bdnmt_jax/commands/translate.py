@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bdnmt_jax.commands.streams import transform_lines
-from bdnmt_jax.decoding.translator import DEFAULT_BEAM, Translator
+from bdnmt_jax.decoding.translator import Translator
 from bdnmt_jax.lexicon.formats import read_dictionary
 from bdnmt_jax.lexicon.lexicon import Lexicon
 
@@ -19,7 +19,6 @@ def run(flags: argparse.Namespace) -> None:
     translator = Translator.load(flags.run)
     translator.direction(flags.source, flags.target)  # Fails before any input is awaited.
     best = 1 if flags.nbest is None else flags.nbest
-    beam = max(DEFAULT_BEAM, best) if flags.beam is None else flags.beam
     codes, glossary, numbers = (flags.source, flags.target), None, itertools.count(1)
 
     def translate(lines: list[str]) -> Iterator[str]:
@@ -30,7 +29,9 @@ def run(flags: argparse.Namespace) -> None:
             glossary = _glossary(flags.glossary, terms, *codes)
             if not (flags.source or flags.target):
                 logger.info("Translating from %s to %s", *codes)
-        found = translator.translate_nbest(lines, *codes, best=best, beam=beam, glossary=glossary)
+        found = translator.translate_nbest(
+            lines, *codes, best=best, beam=flags.beam, glossary=glossary
+        )
         for translations, number in zip(found, numbers, strict=False):
             if translations[0].cut_off:
                 logger.warning("Line %d: the translation was cut off at its length limit", number)

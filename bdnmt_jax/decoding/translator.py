@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bdnmt_jax.config import MAX_BEAM
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.decoder import Decoder, Search
@@ -25,8 +26,6 @@ from bdnmt_jax.text.sentences import split_sentences
 from bdnmt_jax.text.subwords import Tokenizer, word_starts
 from bdnmt_jax.text.words import TOKEN
 
-DEFAULT_BEAM = 4
-MAX_BEAM = 64
 # What beam search adds to the logit of a piece that continues as the gloss does.
 GUIDANCE = 2.0
 
@@ -60,7 +59,7 @@ class Translator:
         source: str | None = None,
         target: str | None = None,
         *,
-        beam: int = DEFAULT_BEAM,
+        beam: int | None = None,
         glossary: Lexicon | None = None,
     ) -> list[str]:
         """One translation for each line. Without languages, the text decides the direction."""
@@ -74,12 +73,13 @@ class Translator:
         target: str | None = None,
         *,
         best: int,
-        beam: int = DEFAULT_BEAM,
+        beam: int | None = None,
         glossary: Lexicon | None = None,
     ) -> list[list[Translation]]:
         """The `best` translations of each line, best first."""
         if isinstance(lines, str):
             raise TypeError("Pass a list of lines, not one string.")
+        beam = max(self.card.beam, best) if beam is None else beam
         if not 1 <= best <= beam <= MAX_BEAM:
             raise UserError(f"The beam must be from 1 to {MAX_BEAM}, and nbest from 1 to the beam.")
         if glossary and self.card.slots == "none":

@@ -8,7 +8,7 @@ from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.survey import spread
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
-from bdnmt_jax.decoding.translator import DEFAULT_BEAM, Translator
+from bdnmt_jax.decoding.translator import Translator
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates
 from bdnmt_jax.evaluation.scores import Scores, score
@@ -102,7 +102,7 @@ class References:
         }
         return cls(name, direction, sources, references, outputs, baselines)
 
-    def compare(self, translator: Translator, beam: int) -> Comparison:
+    def compare(self, translator: Translator, beam: int | None) -> Comparison:
         source, target = translator.codes(self.direction)
         output = translator.translate(self.sources, source, target, beam=beam)
         scores = score(output, self.references, target, translator.card.chrf_beta)
@@ -120,7 +120,7 @@ class References:
 
 
 def evaluate(
-    translator: Translator, task: Task, beam: int = DEFAULT_BEAM, names: Sequence[str] = ()
+    translator: Translator, task: Task, beam: int | None = None, names: Sequence[str] = ()
 ) -> Iterator[Comparison]:
     """Scores every trained direction on the named sets, or on all the task's test sets."""
     card = translator.card
