@@ -154,7 +154,12 @@ class Transformer(Layer):
     def initial_params(self, seed: int) -> Params:
         ids = jnp.zeros((1, 1), jnp.int32)
         rows = Rows(ids, ids, ids, ids)
-        return self.init(jax.random.key(seed), TranslationBatch(rows, rows, ids, ids))["params"]
+
+        def both_losses(model: Transformer) -> None:
+            model(TranslationBatch(rows, rows, ids, ids))
+            model.embedding.logits(jnp.zeros((1, 1, model.architecture.width)))
+
+        return self.init(jax.random.key(seed), method=both_losses)["params"]
 
     @property
     def _target_embedding(self) -> Embedding:

@@ -17,7 +17,7 @@ from bdnmt_jax.text.subwords import BYTES, FIRST_BYTE, FIRST_PIECE, FIRST_SLOT, 
 from bdnmt_jax.text.words import SLOTS
 
 CONTINUES = "@@"  # Ends every piece but a word's last.
-_NOT_PRINTED = regex.compile(rf"[^\P{{C}}\s{SLOTS}]")
+_NOT_PRINTED = regex.compile(r"(?!\s)[\p{Cc}\p{Cf}]")
 _ACCENT = regex.compile(r"\p{Mn}")
 
 

@@ -1,5 +1,6 @@
 """Chooses the sizes that a config leaves at 0, from the corpus, the hardware and the budget."""
 
+import copy
 import dataclasses
 import functools
 import logging
@@ -26,6 +27,26 @@ logger = logging.getLogger(__name__)
 # The decoder is the shallower stack because back-translation runs it a token at a time.
 _SIZES = {(128, 3, 2): 0, (256, 4, 3): 200_000, (512, 6, 4): 5_000_000, (1024, 6, 6): 200_000_000}
 _SAMPLE_MINUTES = 2.5
+# The recipes' rates and batches suit small models that start from nothing. They would erase what a
+# pretrained model knows, and overflow the memory of a 24 GB accelerator.
+_PRETRAINED_RATE = 1e-4
+_PRETRAINED_DEVICE_TOKENS = 4096
+
+
+def limit_learning_rates(config: ConfigDict) -> ConfigDict:
+    """A copy of the config in which no stage goes above `optimizer.max_learning_rate`."""
+    config = copy.deepcopy(config)
+    limit = config.optimizer.max_learning_rate or (config.pretrained and _PRETRAINED_RATE)
+    for stage in config.stages:
+        if limit and stage.learning_rate > limit:
+            logger.info(
+                "Stage %s: optimizer.max_learning_rate lowers %g to %g",
+                stage.name,
+                stage.learning_rate,
+                limit,
+            )
+            stage.learning_rate = limit
+    return config
 
 
 def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture | None) -> Plan:
@@ -36,7 +57,7 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
     _check_fit(prepared, length)
     if config.batch.tokens and config.batch.tokens < length:
         raise UserError(f"batch.tokens must hold at least one row of {length} tokens.")
-    rows = config.batch.tokens // length or _rows(tokens, length)
+    rows = config.batch.tokens // length or _rows(tokens, length, bool(config.get("pretrained")))
     architecture = architecture or _architecture(config, prepared, tokens)
     precision = jnp.dtype(compute_dtype(config.model.precision)).name
     if config.model.precision == "auto" and has_bfloat16() and not on_accelerator():
@@ -91,9 +112,11 @@ def _row_length(config: ConfigDict, prepared: Prepared) -> int:
     return min(max(16 * math.ceil(1.2 * longest / 16), 48), 256)
 
 
-def _rows(tokens: int, length: int) -> int:
+def _rows(tokens: int, length: int, pretrained: bool) -> int:
     """A small corpus needs many small updates; an accelerator needs enough work in each."""
     wanted = np.clip(6 * math.sqrt(tokens), 4096, 65_536) if on_accelerator() else 1536
+    if pretrained:
+        wanted = min(wanted, _PRETRAINED_DEVICE_TOKENS * jax.device_count())
     return jax.device_count() * max(1, round(wanted / length / jax.device_count()))
 
 
