@@ -22,6 +22,7 @@ def base_config() -> ConfigDict:
     config.seed = 0
     config.minutes = 0.0  # For the whole run. With 0, each stage makes all its passes.
     config.init_from = ""  # RUN or RUN:STAGE, whose weights and tokenizer to start from.
+    config.pretrained = ""  # Or XLM-R or XLM, by Hugging Face name or folder: docs/pretrained.md.
     config.stages = ()  # See `stage`.
 
     config.data = data = ConfigDict()
@@ -34,6 +35,8 @@ def base_config() -> ConfigDict:
     config.tokenizer = tokenizer = ConfigDict()
     tokenizer.size = 0  # An upper limit: a small corpus may not fill it.
     tokenizer.algorithm = "bpe"
+    # A SentencePiece file, or a Hugging Face name or folder, to trim instead of learning pieces.
+    tokenizer.model = ""
 
     config.lexicon = lexicon = ConfigDict()
     # "fitted" anchors the translations that the corpora confirm; "most_frequent" anchors every
@@ -67,7 +70,9 @@ def base_config() -> ConfigDict:
     mining.check_numbers = True  # Drops pairs whose numbers disagree.
 
     config.model = model = ConfigDict()
-    model.layout = "prenorm"  # Or "xlm": post-norm, GELU, nothing shared between the stacks.
+    # Or "xlm": post-norm, GELU, nothing shared between the stacks; or "xlm-r", which also has a
+    # dense layer before the logits.
+    model.layout = "prenorm"
     model.width = 0
     model.heads = 0
     model.encoder_layers = 0
@@ -78,6 +83,8 @@ def base_config() -> ConfigDict:
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # Muon for the blocks' matrices and AdamW for the rest, or "adamw".
+    # Lowers any stage's rate that is above it. 0 is no limit, or a safe one for `pretrained`.
+    optimizer.max_learning_rate = 0.0
     optimizer.beta2 = 0.98
     optimizer.weight_decay = 0.05
     optimizer.clip_norm = 1.0
@@ -148,7 +155,7 @@ _CHOICES = {
     "lexicon.pseudo": ("sampled", "first"),
     "mining.evidence": ("both", "encoder", "dictionary"),
     "mining.retrieval": ("max", "intersect", "forward", "backward"),
-    "model.layout": ("prenorm", "xlm"),
+    "model.layout": ("prenorm", "xlm", "xlm-r"),
     "model.precision": ("auto", "float32", "bfloat16"),
     "optimizer.name": ("muon", "adamw"),
     "evaluation.criterion": ("chrf", "bleu", "round_trip"),
@@ -184,6 +191,8 @@ def check(config: ConfigDict) -> None:
         raise UserError(f"evaluation.beam is {config.evaluation.beam}. The most is {MAX_BEAM}.")
     if config.data.dir and config.data.preset:
         raise UserError("data.dir and data.preset each name a task. Give only one.")
+    if sum(map(bool, (config.init_from, config.pretrained, config.tokenizer.model))) > 1:
+        raise UserError("init_from, pretrained and tokenizer.model each give a tokenizer. Set one.")
     if config.data.max_length and not 8 <= config.data.max_length <= MAX_LENGTH:
         raise UserError(f"data.max_length must be from 8 to {MAX_LENGTH}, or 0 to suit the corpus.")
     names = [stage.name for stage in config.stages]

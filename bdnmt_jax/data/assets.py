@@ -9,6 +9,7 @@ from typing import Any
 from bdnmt_jax.lexicon.glossing import Glosser
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.text.moses import MosesTokenizer
 from bdnmt_jax.text.subwords import Tokenizer
 
 
@@ -23,7 +24,12 @@ class Assets:
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer((self.folder / "tokenizer.model").read_bytes())
+        model = (self.folder / "tokenizer.model").read_bytes()
+        return MosesTokenizer(model) if model.startswith(b"{") else Tokenizer(model)
+
+    def tokenizer_for(self, language: int) -> Tokenizer:
+        """The one to encode and decode with. The ids are the same in every language."""
+        return self.tokenizer.for_language(self.languages[language])
 
     def has_lexicon(self, source: int, target: int) -> bool:
         return source + target == 1 and self._lexicon_folder(source).exists()
@@ -58,7 +64,7 @@ class Assets:
         return Glosser.load(self._lexicon_folder(language))
 
     def _anchors(self, language: int) -> LookupTable:
-        return LookupTable.build(self.anchor_lexicon(language), self.tokenizer)
+        return LookupTable.build(self.anchor_lexicon(language), self.tokenizer_for(language))
 
     def _lexicon_folder(self, language: int) -> Path:
         return self.folder / f"lexicon.{self.languages[language]}"

@@ -26,6 +26,7 @@ from bdnmt_jax.lexicon.word_by_word import most_frequent
 from bdnmt_jax.run_folder import read_record, replacing, write_record
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import Tokenizer, least_size
+from bdnmt_jax.text.vocabularies import open_vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ def prepare(
         "corpora": sorted(corpus.key for corpus in corpora),
         "languages": list(task.languages),
         "settings": [config.init_from, config.tokenizer.to_dict(), config.lexicon.to_dict()],
+        "pretrained": config.pretrained,
         "mining": config.mining.to_dict(),
     }
     record = folder / "inputs.json"
@@ -68,7 +70,10 @@ def prepare(
             pseudo = PseudoParallel(lexicons[0], config.lexicon.pseudo == "sampled")
             assets = Assets(draft / "assets", task.languages)
             samples = _survey(task, corpora, assets)
+            if given := config.pretrained or config.tokenizer.model:
+                tokenizer = _trim_vocabulary(given, config.tokenizer.size, samples, lexicons, task)
             tokenizer = tokenizer or _train_tokenizer(config, corpora, samples, assets, pseudo)
+            logger.info("The tokenizer has %s pieces", f"{tokenizer.size:,}")
             assets.save_tokenizer(tokenizer)
             if lexicons[0]:
                 _fit_lexicons(config.lexicon, lexicons, samples, assets)
@@ -118,9 +123,17 @@ def _train_tokenizer(
         samples = [first, second + pseudo.translate(first, random.Random(0)), *others]
     words = sum(sum(assets.counts(language).values()) for language in range(len(samples)))
     size = config.tokenizer.size or _vocabulary_size(words, samples)
-    tokenizer = Tokenizer.train(samples, size, config.tokenizer.algorithm)
-    logger.info("The tokenizer has %s pieces", f"{tokenizer.size:,}")
-    return tokenizer
+    return Tokenizer.train(samples, size, config.tokenizer.algorithm)
+
+
+def _trim_vocabulary(
+    name: str, size: int, samples: list[list[str]], lexicons: tuple[Lexicon, Lexicon], task: Task
+) -> Tokenizer:
+    """Anchors and glosses bring in words that the corpora lack, so the dictionary counts too."""
+    texts = dict(zip(task.languages, samples, strict=True))
+    for code, lexicon in zip(task.languages, lexicons[::-1], strict=False):
+        texts[code] = [*texts[code], *set().union(*lexicon.entries.values())]
+    return open_vocabulary(name).trimmed(texts, size)
 
 
 def _fit_lexicons(
@@ -172,7 +185,8 @@ def _encode(
         columns: list[Sequence[str]] = list(zip(*chunk, strict=True))
         if corpus.glossed:
             columns.append(assets.glosser(language).translate(columns[0]))
-        yield [assets.tokenizer.encode(column) for column in columns]
+        languages = [*corpus.languages, 1 - language]  # A gloss is in the other language.
+        yield [assets.tokenizer_for(languages[i]).encode(side) for i, side in enumerate(columns)]
     names = " and ".join(map(str, corpus.paths(task)))
     if not kept:
         raise UserError(f"{names}: no line has text on every side.")

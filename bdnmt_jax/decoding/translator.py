@@ -135,21 +135,21 @@ class Translator:
     def _translate_sentences(
         self, sentences: list[str], direction: Direction, search: Search, glossary: Lexicon | None
     ) -> list[list[Translation]]:
-        tokenizer = self.assets.tokenizer
+        reader, writer = (self.assets.tokenizer_for(view.language) for view in direction)
         hidden = self._hide(sentences, direction, glossary)
-        ids = tokenizer.encode([sentence.text for sentence in hidden])
+        ids = reader.encode([sentence.text for sentence in hidden])
         if direction.source.anchored:
             ids = self.assets.anchors(direction.source.language).anchor(ids)
-        parts, owners = _split_long(ids, self.card.max_length - 1, tokenizer)
+        parts, owners = _split_long(ids, self.card.max_length - 1, reader)
         guides = None
         if search.beam > 1 and self._uses_dictionary(direction):
             glosser = self.assets.glosser(direction.source.language)
-            guides = tokenizer.encode(glosser.translate([each.unanchored for each in hidden]))
+            guides = writer.encode(glosser.translate([each.unanchored for each in hidden]))
             guides = guides.take(owners)
         decoded = self._decoder.decode(self._params, parts, *direction, search, guides=guides)
 
         pieces: list[list[Translation]] = [[] for _ in range(len(sentences) * search.best)]
-        for index, text in enumerate(tokenizer.decode(decoded.sentences)):
+        for index, text in enumerate(writer.decode(decoded.sentences)):
             part, rank = divmod(index, search.best)
             translation = Translation(
                 text.strip(), float(decoded.scores[index]), bool(decoded.cut_off[index])

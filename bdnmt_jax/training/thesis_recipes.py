@@ -43,8 +43,11 @@ class Thesis:
             config.optimizer.beta2 = 0.999
             config.evaluation.lines = 1000
         if self.pretrained:
-            config.init_from = "FacebookAI/xlm-mlm-17-1280"
+            config.pretrained = "FacebookAI/xlm-mlm-17-1280"
             config.model.dropout = 0.3
+            if self.variant == "small":
+                config.pretrained = "FacebookAI/xlm-roberta-base"
+                config.model.update(encoder_layers=2, decoder_layers=2, dropout=0.1)
         elif self.variant != "small":
             width, config.tokenizer.size = _SIZES[self.variant]
             config.model.update(width=width, heads=8, encoder_layers=6, decoder_layers=6)
@@ -81,7 +84,6 @@ class Thesis:
 
     def _scheduled(self, small: ConfigDict) -> ConfigDict:
         if self.variant == "small":
-            small.learning_rate /= 10 if self.pretrained else 1
             return small
         return stage(
             small.name,
