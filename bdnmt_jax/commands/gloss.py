@@ -3,9 +3,9 @@
 import argparse
 import logging
 
+from bdnmt_jax.commands.direction import open_direction
 from bdnmt_jax.commands.streams import transform_lines
 from bdnmt_jax.data.survey import survey
-from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
 from bdnmt_jax.lexicon.segmentation import Segmentation
@@ -15,13 +15,8 @@ logger = logging.getLogger(__name__)
 
 
 def run(flags: argparse.Namespace) -> None:
-    named = [code for code in (flags.source, flags.target) if code]
-    task = Task.open(flags.task, named if len(named) == 2 else ())
-    if unknown := set(named) - set(task.languages):
-        raise UserError(f"{task.folder} has {' and '.join(task.languages)}, not {unknown.pop()}.")
+    task = open_direction(flags)
     source, target = task.languages
-    if flags.source == target or flags.target == source:
-        source, target = target, source
     lexicons = task.lexicons(source, target)
     if not lexicons[0]:
         raise UserError(f"{task.folder} has no dictionary. Add dictionary.{source}-{target}.txt.")
