@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
+from bdnmt_jax.bucket import in_bucket
 from bdnmt_jax.config import MAX_LENGTH
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import View
@@ -66,7 +67,8 @@ class RunOrigin:
 
     @classmethod
     def open(cls, name: str) -> Self:
-        path, _, stage = (name, "", "") if Path(name).exists() else name.rpartition(":")
+        whole = in_bucket(name) or Path(name).exists()
+        path, _, stage = (name, "", "") if whole else name.rpartition(":")
         if not path:
             raise UserError(
                 f"init_from: {name} does not exist. Name a run, or RUN:STAGE. "
