@@ -38,7 +38,7 @@ from bdnmt_jax.training.signals import noting_signals
 from bdnmt_jax.training.stages import OpenOrigin, train_stages
 from bdnmt_jax.training.steps import Steps
 from bdnmt_jax.training.validation import Validation
-from bdnmt_jax.training.warm_start import Origin
+from bdnmt_jax.training.warm_start import open_origin
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> list[Compariso
     """
     started = time.monotonic()
     check(config)
+    config = defaults.limit_learning_rates(config)
     tune_process()
     folder, origin = RunFolder.at(workdir), _origin(config)
     with _explaining_failures(folder), contextlib.ExitStack() as held:
@@ -71,6 +72,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> list[Compariso
 def prepare_run(config: ConfigDict, workdir: str | os.PathLike[str]) -> None:
     """Does the part of `train` that needs no accelerator."""
     check(config)
+    config = defaults.limit_learning_rates(config)
     folder = RunFolder.at(workdir)
     with _explaining_failures(folder), _prepared(config, folder, _origin(config)):
         logger.info("The data is ready in %s", folder)
@@ -78,7 +80,8 @@ def prepare_run(config: ConfigDict, workdir: str | os.PathLike[str]) -> None:
 
 def _origin(config: ConfigDict) -> OpenOrigin | None:
     """Opened only if needed: a run that has trained no longer depends on it."""
-    return functools.cache(lambda: Origin.open(config.init_from)) if config.init_from else None
+    named = config.init_from or config.pretrained
+    return functools.cache(lambda: open_origin(config)) if named else None
 
 
 @contextlib.contextmanager
@@ -92,7 +95,7 @@ def _prepared(
         digests = input_digests(config, task, inputs.corpora)
         with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
             started_before = folder.has_trained() and folder.data.exists()
-            tokenizer = origin().model.assets.tokenizer if origin and not started_before else None
+            tokenizer = origin().tokenizer if origin and not started_before else None
             prepared = prepare(config, task, inputs.corpora, folder.data, tokenizer)
             folder.commit()
             yield task, inputs, prepared
@@ -160,11 +163,10 @@ def _open_task(config: ConfigDict) -> Iterator[Task]:
 def _plan(
     config: ConfigDict, folder: RunFolder, prepared: Prepared, origin: OpenOrigin | None
 ) -> Plan:
-    languages = prepared.assets.languages
     if folder.plan.exists():
         plan = Plan.load(folder.plan)
     else:
-        inherited = origin().architecture(config.model, languages) if origin else None
+        inherited = origin().architecture(config.model, prepared.assets) if origin else None
         plan = defaults.make_plan(config, prepared, inherited)
         plan.shards = min(config.batch.shards or jax.process_count(), plan.rows)
         plan.rows = plan.shards * plan.shard_rows

@@ -19,7 +19,7 @@ from bdnmt_jax.training.warm_start import Origin, copy_encoder
 
 logger = logging.getLogger(__name__)
 
-# Gives the model that `init_from` names. Only the leader calls it.
+# Gives the model that `init_from` or `pretrained` names. Only the leader calls it.
 OpenOrigin = Callable[[], Origin]
 
 
@@ -82,7 +82,7 @@ def _start(loop: StageLoop, previous: StageLoop | None, origin: OpenOrigin | Non
 
 
 def _inherit(context: Context, origin: Origin, fresh: Params) -> tuple[Params, bool]:
-    params = origin.params(context.prepared.assets.languages, fresh, context.steps.placement.local)
+    params = origin.params(context.prepared.assets, fresh, context.steps.placement.local)
     return jax.device_get(params), origin.decoder_trained
 
 

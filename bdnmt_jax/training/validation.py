@@ -80,7 +80,8 @@ class Validation:
             return None
         if not (lines := spread(list(filter(all, corpus.read(task))), self._settings.lines)):
             return None
-        sample = tuple(map(self._prepared.assets.tokenizer.encode, zip(*lines, strict=True)))
+        sides = zip(corpus.languages, zip(*lines, strict=True), strict=True)
+        sample = tuple(self._prepared.assets.tokenizer_for(i).encode(side) for i, side in sides)
         rng = np.random.default_rng(0)
         examples = rounds.fitting(objective.examples(sample, rounds.tools(rng)))
         rows = rounds.plan.shard_rows
@@ -121,5 +122,5 @@ class Validation:
                 side = store[corpus.languages.index(language)]
                 sentences = side.take(np.array(spread(range(len(side)), self._settings.lines)))
                 whole = np.flatnonzero(sentences.count(is_slot(sentences.values)) == 0)
-                return self._prepared.assets.tokenizer.decode(sentences.take(whole))
+                return self._prepared.assets.tokenizer_for(language).decode(sentences.take(whole))
         return []
