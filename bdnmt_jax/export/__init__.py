@@ -1,0 +1,1 @@
+"""Trained models in forms that other programs can load."""
