@@ -2,6 +2,7 @@ import collections
 
 import pytest
 
+from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
 from bdnmt_jax.data.pseudo_parallel import PseudoParallel
 from bdnmt_jax.data.task import Task
@@ -17,7 +18,8 @@ def read(tmp_path):
         (tmp_path / "train.en").write_text("a dog\n")
         (tmp_path / "train.fr").write_text("un toutou\n")
         corpus, task = Corpus(name, languages), Task.open(tmp_path, ("en", "fr"))
-        return list(PseudoParallel(LEXICON, sampled).read(corpus, task))
+        assets = Assets(tmp_path, task.languages)
+        return list(PseudoParallel(LEXICON, sampled).read(corpus, task, assets))
 
     return read
 

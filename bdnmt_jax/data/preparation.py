@@ -25,6 +25,7 @@ from bdnmt_jax.lexicon.synonyms import expand_synonyms
 from bdnmt_jax.lexicon.word_by_word import most_frequent
 from bdnmt_jax.run_folder import read_record, replacing, write_record
 from bdnmt_jax.text.ragged import Ragged
+from bdnmt_jax.text.segmenter import Segmenter
 from bdnmt_jax.text.subwords import Tokenizer, least_size
 from bdnmt_jax.text.vocabularies import open_vocabulary
 
@@ -67,9 +68,10 @@ def prepare(
         logger.info("The inputs have changed: preparing again" if record.exists() else "Preparing")
         with replacing(folder) as draft:
             lexicons = _lexicons(config, task)
-            pseudo = PseudoParallel(lexicons[0], config.lexicon.pseudo == "sampled")
             assets = Assets(draft / "assets", task.languages)
-            samples = _survey(task, corpora, assets)
+            samples = _survey(task, corpora, lexicons, assets)
+            lexicons = assets.segmentation(0, 1).split_lexicons(lexicons)
+            pseudo = PseudoParallel(lexicons[0], config.lexicon.pseudo == "sampled")
             if given := config.pretrained or config.tokenizer.model:
                 tokenizer = _trim_vocabulary(given, config.tokenizer.size, samples, lexicons, task)
             tokenizer = tokenizer or _train_tokenizer(config, corpora, samples, assets, pseudo)
@@ -79,7 +81,10 @@ def prepare(
                 _fit_lexicons(config.lexicon, lexicons, samples, assets)
             for corpus in corpora:
                 (draft / corpus.key).mkdir()
-                lines = mine(corpus) if mine and corpus.mined else pseudo.read(corpus, task)
+                if mine and corpus.mined:
+                    lines = assets.split(mine(corpus), corpus.languages)
+                else:
+                    lines = pseudo.read(corpus, task, assets)
                 encoded = _encode(corpus, lines, task, assets, config.lexicon.slots != "none")
                 write_store(draft / corpus.key, encoded, len(corpus.languages) + corpus.glossed)
             write_record(draft / record.name, fingerprint)
@@ -100,12 +105,18 @@ def _lexicons(config: ConfigDict, task: Task) -> tuple[Lexicon, Lexicon]:
     return lexicons
 
 
-def _survey(task: Task, corpora: Sequence[Corpus], assets: Assets) -> list[list[str]]:
-    """Saves each language's word counts, and returns a sample of its lines."""
+def _survey(
+    task: Task, corpora: Sequence[Corpus], lexicons: tuple[Lexicon, Lexicon], assets: Assets
+) -> list[list[str]]:
+    """Saves each language's segmenter and word counts, and returns a sample of its split lines."""
     assets.folder.mkdir()
     samples = []
     for language in range(len(task.languages)):
         counts, sample = survey(_language_lines(language, corpora, task))
+        if segmenter := Segmenter.fit(sample, lexicons[language].entries if language < 2 else ()):
+            logger.info("Splitting %s into words", task.languages[language])
+            assets.save_segmenter(language, segmenter)
+            counts, sample = survey(map(segmenter.split, _language_lines(language, corpora, task)))
         assets.save_counts(language, counts)
         samples.append(sample)
     return samples

@@ -5,6 +5,7 @@ import operator
 import random
 from collections.abc import Iterator, Sequence
 
+from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
 from bdnmt_jax.data.survey import chunks
 from bdnmt_jax.data.task import Task
@@ -23,13 +24,14 @@ class PseudoParallel:
         choose = rng.choice if self.sampled else operator.itemgetter(0)
         return word_by_word(self.lexicon, lines, choose, MIN_COVERAGE)
 
-    def read(self, corpus: Corpus, task: Task) -> Iterator[tuple[str, ...]]:
-        """As `Corpus.read`, with the second language made up in each `pseudo` part."""
-        for part in corpus.parts:
+    def read(self, corpus: Corpus, task: Task, assets: Assets) -> Iterator[tuple[str, ...]]:
+        """As `Corpus.read`, split, and with the second language made up in each `pseudo` part."""
+        for part, original in zip(corpus.parts, corpus.originals, strict=True):
+            real = assets.split(part.read(task), original.languages)
             if not part.pseudo:
-                yield from part.read(task)
+                yield from real
                 continue
             rng = random.Random(part.name)  # Every objective gets the same text.
-            for lines in chunks(line for (line,) in part.read(task)):
+            for lines in chunks(line for (line,) in real):
                 sides = lines, self.translate(lines, rng)
                 yield from zip(*(sides[language] for language in part.languages), strict=True)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -24,7 +24,7 @@ from bdnmt_jax.text.lines import normalise
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.sentences import split_sentences
 from bdnmt_jax.text.subwords import Tokenizer, word_starts
-from bdnmt_jax.text.words import TOKEN
+from bdnmt_jax.text.words import split_tokens
 
 # What beam search adds to the logit of a piece that continues as the gloss does.
 GUIDANCE = 2.0
@@ -92,12 +92,20 @@ class Translator:
         ]
         # Each distinct sentence is translated once.
         sentences = list(dict.fromkeys(itertools.chain.from_iterable(paragraphs)))
+        segmentation = self.assets.segmentation(*(view.language for view in direction))
+        if glossary:
+            segmentation = segmentation.with_terms(glossary)
+            glossary = segmentation.split_lexicon(glossary)
+        split = [segmentation.source.split(sentence) for sentence in sentences]
         found = self._translate_sentences(
-            sentences, direction, Search(beam, best, guidance=GUIDANCE), glossary
+            split, direction, Search(beam, best, guidance=GUIDANCE), glossary
         )
         by_sentence = dict(zip(sentences, found, strict=True))
         return [
-            [_join([by_sentence[sentence][rank] for sentence in paragraph]) for rank in range(best)]
+            [
+                _join([by_sentence[sentence][rank] for sentence in paragraph], segmentation.join)
+                for rank in range(best)
+            ]
             if paragraph
             else [Translation(_untranslated(line), 0.0)] * best
             for line, paragraph in zip(lines, paragraphs, strict=True)
@@ -119,7 +127,7 @@ class Translator:
             raise UserError(f"Name the target language. The model translates {choices}.")
         if len(fitting) == 1:
             return fitting[0]
-        tokens = TOKEN.findall(" ".join(lines[:1000]).lower())
+        tokens = split_tokens(" ".join(lines[:1000]).lower())
         return max(fitting, key=lambda d: self._likelihood(tokens, d.source.language))
 
     def codes(self, direction: Direction) -> tuple[str, str]:
@@ -201,7 +209,7 @@ def _split_long(sentences: Ragged, limit: int, tokenizer: Tokenizer) -> tuple[Ra
     return Ragged(sentences.values, offsets), owners
 
 
-def _join(parts: list[Translation]) -> Translation:
-    text = " ".join(part.text for part in parts)
+def _join(parts: list[Translation], join: Callable[[Iterable[str]], str] = " ".join) -> Translation:
+    text = join(part.text for part in parts)
     score = sum(part.score for part in parts) / max(len(parts), 1)
     return Translation(text, score, any(part.cut_off for part in parts))

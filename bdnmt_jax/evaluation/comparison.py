@@ -93,8 +93,9 @@ class References:
         sources, references = zip(*spread(pairs, max_lines or len(pairs)), strict=True)
         outputs: dict[str, Sequence[str]] = {}
         if assets.has_lexicon(source, target):
-            outputs[GLOSS] = assets.glosser(source).translate(sources)
-            outputs[WORD_BY_WORD] = word_by_word(assets.word_by_word(source), sources)
+            around, plain = assets.segmentation(source, target).around, assets.word_by_word(source)
+            outputs[GLOSS] = around(assets.glosser(source).translate)(sources)
+            outputs[WORD_BY_WORD] = around(lambda lines: word_by_word(plain, lines))(sources)
         outputs[COPY] = sources
         baselines = {
             system: score(lines, references, assets.languages[target], chrf_beta)
