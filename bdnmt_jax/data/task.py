@@ -3,20 +3,28 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import regex
 
+from bdnmt_jax.bucket import local_copy
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.formats import read_dictionary
+from bdnmt_jax.lexicon.formats.entries import Pair
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.text.lines import plain_name
 
 _TEXT = regex.compile(
-    r"(?:mono|train|valid|test)(?:-[^.]+)?(?:\.[^.]+)??"
-    r"\.(?!txt$|tsv$|csv$|zip$|bak$|md$)(?P<language>[a-z]{2,3}(?:[-_][A-Za-z0-9]+)*)(?:\.txt)?"
+    r"(?:mono|train|valid|test)(?:-[^.]+)?(?:\.[^.]+)??\.(?P<language>(?!txt$)[^.]+)(?:\.txt)?"
 )
+_CODE = regex.compile(r"(?!tsv$|csv$|zip$|bak$|md$)[a-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
 _DICTIONARY = regex.compile(r"(?P<name>dictionary(?:-[^.]+)?)\.(?P<direction>[^.]+)(?:\..+)?")
+
+
+class Dictionary(NamedTuple):
+    path: Path
+    languages: tuple[str, str]  # Of the headwords and of the translations, by the file's name.
+    pairs: list[Pair]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,13 +35,14 @@ class Task:
     languages: tuple[str, ...]
 
     @classmethod
-    def open(cls, folder: Path, languages: Sequence[str] = ()) -> Self:
-        """Checks the languages against the files' names, or infers them if there are just two."""
+    def open(cls, folder: Path, languages: Sequence[str] = (), many: bool = False) -> Self:
+        """Checks the languages against the files' names, or infers two, or if allowed, `many`."""
+        folder = local_copy(folder)
         if not folder.is_dir():
             raise UserError(f"{folder}: no such folder. Name the folder that holds the data files.")
         task = cls(folder, tuple(languages))
         if not languages:
-            return cls(folder, task._infer_languages())
+            return cls(folder, task._infer_languages(many))
         if len(languages) < 2 or len(set(languages)) < len(languages):
             raise UserError(
                 f"The languages are {','.join(languages)}. Give two or more different codes."
@@ -63,6 +72,14 @@ class Task:
             and not path.name.endswith("~")
             and plain_name(path) not in indexes
         ]
+
+    def text_files(self) -> dict[Path, str]:
+        """Each file that is named as text, with its language, whether declared or not."""
+        matches = {path: _TEXT.fullmatch(plain_name(path)) for path in self.files()}
+        named = {path: match["language"] for path, match in matches.items() if match}
+        return {
+            p: code for p, code in named.items() if code in self.languages or _CODE.fullmatch(code)
+        }
 
     def monolingual(self, name: str, language: str) -> Path:
         """The file of a corpus such as `mono` or `mono-legal`, or one side of `train`."""
@@ -103,22 +120,25 @@ class Task:
         """The dictionaries between two languages in either direction: all, or those named."""
         return [path for path, _ in self._select_dictionaries(source, target, names)]
 
+    def dictionaries(self, source: str, target: str, names: Sequence[str] = ()) -> list[Dictionary]:
+        """The same files, read."""
+        orders = {f"{source}-{target}": (source, target), f"{target}-{source}": (target, source)}
+        return [
+            Dictionary(path, orders[direction], read_dictionary(path))
+            for path, direction in self._select_dictionaries(source, target, names)
+        ]
+
     def lexicons(
         self, source: str, target: str, names: Sequence[str] = ()
     ) -> tuple[Lexicon, Lexicon]:
-        """Source to target, and the reverse. Each has its own files, then the others inverted."""
-        forward: list[tuple[str, str]] = []
-        backward: list[tuple[str, str]] = []
-        for path, direction in self._select_dictionaries(source, target, names):
-            pairs = forward if direction == f"{source}-{target}" else backward
-            pairs.extend(read_dictionary(path))
-        return _merge(forward, backward), _merge(backward, forward)
+        """Source to target, and the reverse."""
+        dictionaries = self.dictionaries(source, target, names)
+        return merge(dictionaries, source), merge(dictionaries, target)
 
     def _text_languages(self) -> set[str]:
-        matches = (_TEXT.fullmatch(plain_name(path)) for path in self.files())
-        return {match["language"] for match in matches if match}
+        return set(self.text_files().values())
 
-    def _infer_languages(self) -> tuple[str, ...]:
+    def _infer_languages(self, many: bool) -> tuple[str, ...]:
         found = sorted(self._text_languages())
         directions = [direction for _, _, direction in self._dictionaries()]
         if len(found) < 2:
@@ -131,6 +151,8 @@ class Task:
                 f"{self.folder} does not have files in two languages. Name them like mono.en, "
                 f"mono.fr and dictionary.en-fr.txt. {self._contents()}"
             )
+        if len(found) > 2 and many:
+            return tuple(found)
         if len(found) > 2:
             raise UserError(
                 f"{self.folder} has files in {', '.join(found)}. Say which languages to use."
@@ -195,5 +217,8 @@ class Task:
         return f"The folder holds {listed or 'no files'}."
 
 
-def _merge(own: list[tuple[str, str]], opposite: list[tuple[str, str]]) -> Lexicon:
+def merge(dictionaries: Sequence[Dictionary], source: str) -> Lexicon:
+    """The dictionaries with headwords in `source`, then the others inverted."""
+    own = [pair for each in dictionaries if each.languages[0] == source for pair in each.pairs]
+    opposite = [pair for each in dictionaries if each.languages[0] != source for pair in each.pairs]
     return Lexicon.from_pairs(own + [(right, left) for left, right in opposite])
