@@ -19,7 +19,8 @@ logger = logging.getLogger(__name__)
 def run(flags: argparse.Namespace) -> None:
     config = load_config(flags.config)
     apply_overrides(config, flags.overrides)
-    workdir = flags.workdir or _default_workdir(flags.config, config.data.dir)
+    preset = config.data.preset and "-".join([config.data.preset, *config.data.languages])
+    workdir = flags.workdir or _default_workdir(flags.config, config.data.dir or preset)
     if flags.prepare_only:
         prepare_run(config, workdir)
         return

@@ -16,6 +16,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from bdnmt_jax.config import check, flatten
 from bdnmt_jax.data.preparation import Prepared, input_digests, prepare
+from bdnmt_jax.data.presets import open_preset
 from bdnmt_jax.data.sample import write_sample
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.decoding.decoder import Decoder
@@ -140,7 +141,7 @@ def _test(context: Context, task: Task) -> list[Comparison]:
     comparisons = list(
         evaluate(Translator(model.card, model.assets, context.decoder, params), task)
     )
-    if not context.config.data.dir:
+    if not (context.config.data.dir or context.config.data.preset):
         comparisons = [dataclasses.replace(c, name=f"synthetic {c.name}") for c in comparisons]
     if model.card.directions and not comparisons:
         logger.warning("The task has no test.* files, so the model's quality is unmeasured.")
@@ -151,6 +152,9 @@ def _test(context: Context, task: Task) -> list[Comparison]:
 
 @contextlib.contextmanager
 def _open_task(config: ConfigDict) -> Iterator[Task]:
+    if config.data.preset:
+        yield open_preset(config.data.preset, config.data.languages)
+        return
     if config.data.dir:
         yield Task.open(Path(config.data.dir), config.data.languages)
         return
