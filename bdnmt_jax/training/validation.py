@@ -12,11 +12,13 @@ from ml_collections import ConfigDict
 
 from bdnmt_jax.data.batches import Batch
 from bdnmt_jax.data.preparation import Prepared
+from bdnmt_jax.data.survey import spread
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.translator import Translator
-from bdnmt_jax.evaluation.comparison import MODEL, References, spread
+from bdnmt_jax.evaluation.comparison import References
 from bdnmt_jax.evaluation.round_trip import Translate, round_trip
+from bdnmt_jax.evaluation.systems import MODEL
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text.subwords import is_slot
 from bdnmt_jax.training.objectives import Objective
@@ -80,8 +82,10 @@ class Validation:
             return None
         if not (lines := spread(list(filter(all, corpus.read(task))), self._settings.lines)):
             return None
-        sides = zip(corpus.languages, zip(*lines, strict=True), strict=True)
-        sample = tuple(self._prepared.assets.tokenizer_for(i).encode(side) for i, side in sides)
+        assets = self._prepared.assets
+        columns = zip(*assets.split(lines, corpus.languages), strict=True)
+        sides = zip(corpus.languages, columns, strict=True)
+        sample = tuple(assets.tokenizer_for(language).encode(side) for language, side in sides)
         rng = np.random.default_rng(0)
         examples = rounds.fitting(objective.examples(sample, rounds.tools(rng)))
         rows = rounds.plan.shard_rows
@@ -103,10 +107,11 @@ class Validation:
         if codes[::-1] in map(translator.codes, translator.card.directions):
             back = functools.partial(translator.translate, source=codes[1], target=codes[0], beam=1)
         elif assets.has_lexicon(target, source):
-            back = assets.glosser(target).translate
+            back = assets.segmentation(target, source).around(assets.glosser(target).translate)
         else:
             return {}
-        if not (lines := self._training_lines(source)):
+        join = assets.segmentation(target, source).join
+        if not (lines := [join([line]) for line in self._training_lines(source)]):
             return {}
         there = functools.partial(translator.translate, source=codes[0], target=codes[1], beam=1)
         trip = round_trip(
