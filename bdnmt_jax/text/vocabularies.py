@@ -24,7 +24,6 @@ from bdnmt_jax.text.subwords import END, FIRST_PIECE, FIRST_SLOT, SPACE, UNKNOWN
 from bdnmt_jax.text.words import SLOTS
 
 _Piece = ModelProto.SentencePiece
-_SENTENCEPIECE_FILES = ("sentencepiece.bpe.model", "spiece.model", "tokenizer.json")
 
 
 class Vocabulary(abc.ABC):
@@ -165,7 +164,7 @@ def open_vocabulary(name: str) -> Vocabulary:
     """`name` is a SentencePiece file, a Hugging Face folder, or a name on the Hub."""
     if Path(name).is_file():
         return SentencePieceVocabulary(Path(name))
-    path = hub.find(name, *_SENTENCEPIECE_FILES, "vocab.json")
+    path = hub.find(name, "sentencepiece.bpe.model", "spiece.model", "vocab.json", "tokenizer.json")
     return _open_xlm(name, path) if path.name == "vocab.json" else SentencePieceVocabulary(path)
 
 

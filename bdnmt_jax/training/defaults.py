@@ -57,7 +57,7 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
     _check_fit(prepared, length)
     if config.batch.tokens and config.batch.tokens < length:
         raise UserError(f"batch.tokens must hold at least one row of {length} tokens.")
-    rows = config.batch.tokens // length or _rows(tokens, length, bool(config.get("pretrained")))
+    rows = config.batch.tokens // length or _rows(tokens, length, bool(config.pretrained))
     architecture = architecture or _architecture(config, prepared, tokens)
     precision = jnp.dtype(compute_dtype(config.model.precision)).name
     if config.model.precision == "auto" and has_bfloat16() and not on_accelerator():
