@@ -67,7 +67,7 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
     sides = [side for store in prepared.stores.values() for side in store]
     longest = min(int(max(np.percentile(side.lengths, 99.8) for side in sides)) + 2, length)
     # The sample is a demonstration, so it has a budget even if none is given.
-    minutes = config.minutes or (0.0 if config.data.dir else _SAMPLE_MINUTES)
+    minutes = config.minutes or (0.0 if config.data.dir or config.data.preset else _SAMPLE_MINUTES)
     return Plan(architecture, precision, rows, length, longest, minutes)
 
 
