@@ -39,8 +39,8 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument("--rank", type=int, help="which of them this is, from 0")
     train.epilog = (
         "--config.KEY=VALUE changes any setting, for example --config.data.dir=TASK "
-        "--config.data.languages=en,fr --config.minutes=20. Without data.dir, the run uses a "
-        "synthetic sample."
+        "--config.data.languages=en,fr --config.minutes=20. Without data.dir or data.preset, "
+        "the run uses a synthetic sample."
     )
 
     translate = command("translate", "Translate text with a trained model, line by line.")
@@ -84,6 +84,17 @@ def make_parser() -> argparse.ArgumentParser:
     clean.add_argument("--max-words", type=int, default=100, help="in a sentence (100)")
 
     _add_mining_flags(command("mine", "Find the sentences that translate each other."))
+
+    export = command("export", "Write a trained model in a form that other programs can load.")
+    export.add_argument("run", type=Path, metavar="RUN", help="a run or a model folder")
+    export.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
+    export.add_argument(
+        "--format", choices=("orbax", "savedmodel", "ctranslate2"), default="orbax", help="(orbax)"
+    )
+    export.add_argument(
+        "--average", type=int, default=1, metavar="N", help="the mean of the N best checkpoints"
+    )
+    export.add_argument("--int8", action="store_true", help="quantise a ctranslate2 export")
     return parser
 
 

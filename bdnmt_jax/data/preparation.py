@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.coverage import checked_lexicons
 from bdnmt_jax.data.pseudo_parallel import PseudoParallel
 from bdnmt_jax.data.store import open_store, write_store
 from bdnmt_jax.data.survey import chunks, survey
@@ -67,7 +68,7 @@ def prepare(
     if not record.exists() or read_record(record) != fingerprint:
         logger.info("The inputs have changed: preparing again" if record.exists() else "Preparing")
         with replacing(folder) as draft:
-            lexicons = _lexicons(config, task)
+            lexicons = _lexicons(config, task, corpora)
             assets = Assets(draft / "assets", task.languages)
             samples = _survey(task, corpora, lexicons, assets)
             lexicons = assets.segmentation(0, 1).split_lexicons(lexicons)
@@ -98,8 +99,9 @@ def input_digests(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> 
     return {path.name: _digest(path) for path in sorted(set(paths))}
 
 
-def _lexicons(config: ConfigDict, task: Task) -> tuple[Lexicon, Lexicon]:
-    lexicons = task.lexicons(task.languages[0], task.languages[1], config.data.dictionaries)
+def _lexicons(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> tuple[Lexicon, Lexicon]:
+    texts = {task.languages[side]: _language_lines(side, corpora, task) for side in (0, 1)}
+    lexicons = checked_lexicons(task, texts, config.data.dictionaries)
     if config.lexicon.synonyms:
         return expand_synonyms(*lexicons), expand_synonyms(*lexicons[::-1])
     return lexicons

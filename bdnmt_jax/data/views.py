@@ -34,3 +34,7 @@ def anchored(language: int) -> View:
 class Direction(NamedTuple):
     source: View
     target: View
+
+    def name(self, languages: Sequence[str]) -> str:
+        """Such as `en-fr`."""
+        return "-".join(languages[view.language] for view in self)

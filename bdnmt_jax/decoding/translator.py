@@ -12,6 +12,7 @@ import numpy as np
 from bdnmt_jax.config import MAX_BEAM
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction
+from bdnmt_jax.decoding.ctranslate2_decoder import CTranslate2Decoder, is_ctranslate2
 from bdnmt_jax.decoding.decoder import Decoder, Search
 from bdnmt_jax.decoding.model_folder import ModelCard, ModelFolder
 from bdnmt_jax.errors import UserError
@@ -39,15 +40,19 @@ class Translation(NamedTuple):
 class Translator:
     """Translates in each direction that its model was trained for."""
 
-    def __init__(self, card: ModelCard, assets: Assets, decoder: Decoder, params: Params) -> None:
+    def __init__(
+        self, card: ModelCard, assets: Assets, decoder: Decoder | CTranslate2Decoder, params: Params
+    ) -> None:
         self.card, self.assets, self._decoder, self._params = card, assets, decoder, params
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], precision: str = "auto") -> Self:
-        """Opens a run or a model folder."""
+        """Opens a run, a model folder or a CTranslate2 export."""
         folder = ModelFolder.open(Path(path))
         if not folder.card.directions:
             raise UserError(f"{path} has only been pretrained, and cannot translate yet.")
+        if is_ctranslate2(folder):
+            return cls(folder.card, folder.assets, CTranslate2Decoder(folder), {})
         tune_process()
         placement = Placement()
         model = Transformer(folder.card.architecture, compute_dtype(precision))
@@ -150,7 +155,8 @@ class Translator:
             ids = self.assets.anchors(direction.source.language).anchor(ids)
         parts, owners = _split_long(ids, self.card.max_length - 1, reader)
         guides = None
-        if search.beam > 1 and self._uses_dictionary(direction):
+        guidable = search.beam > 1 and isinstance(self._decoder, Decoder)
+        if guidable and self._uses_dictionary(direction):
             glosser = self.assets.glosser(direction.source.language)
             guides = writer.encode(glosser.translate([each.unanchored for each in hidden]))
             guides = guides.take(owners)
