@@ -24,6 +24,14 @@ class Neighbours(NamedTuple):
     similarities: Float[np.ndarray, "sentences k"]
     indices: Int[np.ndarray, "sentences k"]
 
+    def first(self, k: int) -> "Neighbours":
+        return Neighbours(self.similarities[:, :k], self.indices[:, :k])
+
+    def ranked_by(self, similarities: Float[np.ndarray, "sentences k"]) -> "Neighbours":
+        """The same sentences, with other similarities."""
+        order = np.argsort(-similarities, axis=1, kind="stable")
+        return Neighbours(*(np.take_along_axis(x, order, 1) for x in (similarities, self.indices)))
+
 
 def nearest(
     sources: Vectors, targets: Vectors, k: int, block: int = 0, checkpoint: Path | None = None
@@ -33,7 +41,7 @@ def nearest(
     Each device compares `block` sources with `block` targets at a time, and nothing else of the
     vectors is in memory. A search that was interrupted goes on from its `checkpoint`.
     """
-    placement = Placement(jax.local_devices())
+    placement = Placement()
     block = block or (16_384 if on_accelerator() else 2048)
     stripe = placement.devices * _even_size(-(-len(sources) // placement.devices), block)
     done = 0

@@ -4,7 +4,8 @@ import array
 import dataclasses
 import hashlib
 import logging
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,6 @@ from jaxtyping import Int
 
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.text.cleaning import Sieve
-from bdnmt_jax.text.lines import read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -22,32 +22,37 @@ logger = logging.getLogger(__name__)
 class Sentences:
     language: str
     digest: str  # Of the text, to name what is computed from it.
-    line_numbers: Int[np.ndarray, "sentences"]  # In the corpus, from 1.
+    _line_numbers: Int[np.ndarray, "sentences"]
     _text: Int[np.ndarray, "bytes"]
     _offsets: Int[np.ndarray, "sentences+1"]
 
     @classmethod
-    def read(cls, corpus: Path, language: str, sieve: Sieve, scratch: Path) -> Self:
+    def read(
+        cls, lines: Iterable[str], name: str, language: str, sieve: Sieve, folder: Path
+    ) -> Self:
         """Keeps only the first of equal lines, which would otherwise spoil each other's margin."""
         numbers, offsets, digest = array.array("q"), array.array("q", [0]), hashlib.sha256()
-        scratch.unlink(missing_ok=True)  # An earlier result may still have the old file mapped.
-        with scratch.open("wb") as file:
-            for number, line in enumerate(read_lines(corpus), 1):
-                if sieve.keeps(sentence := " ".join(line.split())):
+        with tempfile.TemporaryFile(dir=folder) as file:
+            for number, sentence in enumerate(lines, 1):
+                if sieve.keeps(sentence):
                     record = f"{sentence}\n".encode()
                     digest.update(record)
                     numbers.append(number)
                     offsets.append(offsets[-1] + file.write(record))
-        logger.info("%s: %s", corpus, sieve.summary())
-        if not numbers:
-            raise UserError(
-                f"{corpus} has no sentence to mine. Save one a line, as `bdnmt clean` does."
-            )
-        text = np.asarray(np.memmap(scratch, np.uint8, "r"))
+            logger.info("%s: %s", name, sieve.summary())
+            if not numbers:
+                raise UserError(
+                    f"{name} has no sentence to mine. Save one a line, as `bdnmt clean` does."
+                )
+            text = np.asarray(np.memmap(file, np.uint8, "r"))
         return cls(language, digest.hexdigest(), np.array(numbers), text, np.array(offsets))
 
+    def line(self, index: int) -> int:
+        """A sentence's line number in its corpus, from 1."""
+        return int(self._line_numbers[index])
+
     def __len__(self) -> int:
-        return len(self.line_numbers)
+        return len(self._line_numbers)
 
     def __getitem__(self, index: int) -> str:
         return self._text[self._offsets[index] : self._offsets[index + 1] - 1].tobytes().decode()

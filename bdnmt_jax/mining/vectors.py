@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from bdnmt_jax.mining.progress import progress_bar
 
 Vectors = Float[np.ndarray, "sentences width"]
+Indices = Int[np.ndarray, "sentences"]
 
 _STORED = np.dtype("<f2")
 _SAMPLE = 50_000
@@ -19,7 +20,11 @@ _SHRINKAGE = 0.1
 
 
 def stored_vectors(
-    path: Path, shape: tuple[int, int], chunk: int, compute: Callable[[range], Vectors], name: str
+    path: Path,
+    shape: tuple[int, int],
+    chunk: int,
+    compute: Callable[[Indices], Vectors],
+    name: str,
 ) -> Vectors:
     """Maps a file of vectors into memory, after computing the chunks that it lacks."""
     count, row_bytes = shape[0], shape[1] * _STORED.itemsize
@@ -28,7 +33,7 @@ def stored_vectors(
         file.truncate(done * row_bytes)  # A kill may have left half a vector.
         with progress_bar(name, count, done) as bar:
             for start in range(done, count, chunk):
-                rows = range(start, min(start + chunk, count))
+                rows = np.arange(start, min(start + chunk, count))
                 file.write(compute(rows).astype(_STORED).tobytes())
                 file.flush()
                 bar.update(len(rows))
@@ -44,7 +49,7 @@ class Whitening:
 
     @classmethod
     def fit(cls, corpora: Sequence[Vectors]) -> Self:
-        samples = [each[:: -(-len(each) // _SAMPLE)].astype(np.float32) for each in corpora]
+        samples = [each[spread_sample(len(each))].astype(np.float32) for each in corpora]
         means = np.stack([sample.mean(axis=0, dtype=np.float64) for sample in samples])
         centred = np.concatenate([x - mean for x, mean in zip(samples, means, strict=True)])
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
@@ -53,6 +58,11 @@ class Whitening:
 
     def __call__(self, vectors: Vectors, language: int) -> Vectors:
         return (vectors - self.means[language]) @ self.matrix
+
+
+def spread_sample(count: int) -> Indices:
+    """Enough sentences for a corpus's statistics."""
+    return np.arange(0, count, -(-count // _SAMPLE))
 
 
 def unit(vectors: Vectors) -> Vectors:
