@@ -24,6 +24,7 @@ from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.decoding.translator import Translator
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.comparison import Comparison, evaluate
+from bdnmt_jax.mining.miner import Miner
 from bdnmt_jax.model import hosts
 from bdnmt_jax.model.hardware import compute_dtype, tune_process
 from bdnmt_jax.model.sharding import Placement
@@ -97,7 +98,10 @@ def _prepared(
         with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
             started_before = folder.has_trained() and folder.data.exists()
             tokenizer = origin().tokenizer if origin and not started_before else None
-            prepared = prepare(config, task, inputs.corpora, folder.data, tokenizer)
+            miner = Miner(config.mining, task, folder.path / "mining", config.data.dictionaries)
+            prepared = prepare(
+                config, task, inputs.corpora, folder.data, tokenizer, miner.training_pairs
+            )
             folder.commit()
             yield task, inputs, prepared
 
