@@ -158,10 +158,10 @@ class PretrainedOrigin:
         tokens[new] = np.random.default_rng(0).normal(*typical, tokens[new].shape)
         bias[new] = source["bias"][known].mean()
         if self.model.architecture.layout == "xlm-r":
-            # XLM-R rests its attention on `<s>`, and takes whatever is at position 0 for it. Our
-            # sentences have only an end mark, so that takes on the vector and the position of
-            # `<s>`, and the words start at position 1 as they did in pretraining.
-            tokens[END] = source["tokens"][0] + positions[0] - positions[1:64].mean(axis=0)
+            # XLM-R needs a `<s>`, and takes whatever is at position 0 for it, even a word. Our
+            # sentences have only an end mark, so that is made to look as if it stood there, and
+            # the words start at position 1 as they did in pretraining.
+            tokens[END] += positions[0] - positions[1:64].mean(axis=0)
             positions = positions[1:]
         positions = positions.take(np.arange(MAX_LENGTH), axis=0, mode="clip")
         return source | {"tokens": tokens, "bias": bias, "positions": positions}
