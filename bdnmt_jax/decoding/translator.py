@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Int
 
 from bdnmt_jax.config import MAX_BEAM
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction
+from bdnmt_jax.decoding import combination
 from bdnmt_jax.decoding.ctranslate2_decoder import CTranslate2Decoder, is_ctranslate2
 from bdnmt_jax.decoding.decoder import Decoder, Search
 from bdnmt_jax.decoding.model_folder import ModelCard, ModelFolder
@@ -27,13 +29,10 @@ from bdnmt_jax.text.sentences import split_sentences
 from bdnmt_jax.text.subwords import Tokenizer, word_starts
 from bdnmt_jax.text.words import split_tokens
 
-# What beam search adds to the logit of a piece that continues as the gloss does.
-GUIDANCE = 2.0
-
 
 class Translation(NamedTuple):
     text: str
-    score: float  # The mean log-probability of its pieces; 0 from greedy search.
+    score: float  # For each piece, and higher is better; 0 from greedy search.
     cut_off: bool = False  # Whether it reached its length limit before the model had ended it.
 
 
@@ -102,9 +101,7 @@ class Translator:
             segmentation = segmentation.with_terms(glossary)
             glossary = segmentation.split_lexicon(glossary)
         split = [segmentation.source.split(sentence) for sentence in sentences]
-        found = self._translate_sentences(
-            split, direction, Search(beam, best, guidance=GUIDANCE), glossary
-        )
+        found = self._translate_sentences(split, direction, Search(beam, best), glossary)
         by_sentence = dict(zip(sentences, found, strict=True))
         return [
             [
@@ -154,16 +151,48 @@ class Translator:
         if direction.source.anchored:
             ids = self.assets.anchors(direction.source.language).anchor(ids)
         parts, owners = _split_long(ids, self.card.max_length - 1, reader)
-        guides = None
         guidable = search.beam > 1 and isinstance(self._decoder, Decoder)
-        if guidable and self._uses_dictionary(direction):
-            glosser = self.assets.glosser(direction.source.language)
-            guides = writer.encode(glosser.translate([each.unanchored for each in hidden]))
-            guides = guides.take(owners)
-        decoded = self._decoder.decode(self._params, parts, *direction, search, guides=guides)
+        if not (sentences and guidable and self._uses_dictionary(direction)):
+            return self._decode(hidden, parts, owners, direction, search)
 
-        pieces: list[list[Translation]] = [[] for _ in range(len(sentences) * search.best)]
-        for index, text in enumerate(writer.decode(decoded.sentences)):
+        glosser = self.assets.glosser(direction.source.language)
+        glosses = glosser.translate([sentence.unanchored for sentence in hidden])
+        guides = writer.encode(glosses)
+        wide = search._replace(best=search.beam, guidance=combination.GUIDANCE)
+        found = self._decode(hidden, parts, owners, direction, wide, guides.take(owners))
+        # The gloss does better without slots, but only they can enforce a glossary.
+        filled = map(Hidden.fill, hidden, glosses) if glossary else glosser.translate(sentences)
+        candidates = [
+            [*(translation.text for translation in translations), gloss]
+            for translations, gloss in zip(found, filled, strict=True)
+        ]
+        scores = combination.rescore(
+            glosser,
+            candidates,
+            np.array([[translation.score for translation in row] for row in found]),
+            pieces=guides.lengths + 1,
+            slots=np.array([len(sentence.fillers) for sentence in hidden]),
+            cuts=np.bincount(owners) - 1,
+        )
+        return [
+            _ranked(map(Translation, texts, row, [*(t.cut_off for t in translations), False]))
+            for texts, row, translations in zip(candidates, scores.tolist(), found, strict=True)
+        ]
+
+    def _decode(
+        self,
+        hidden: list[Hidden],
+        parts: Ragged,
+        owners: Int[np.ndarray, "parts"],
+        direction: Direction,
+        search: Search,
+        guides: Ragged | None = None,
+    ) -> list[list[Translation]]:
+        """Each sentence's hypotheses, with its parts joined and its slots filled."""
+        decoded = self._decoder.decode(self._params, parts, *direction, search, guides=guides)
+        texts = self.assets.tokenizer_for(direction.target.language).decode(decoded.sentences)
+        pieces: list[list[Translation]] = [[] for _ in range(len(hidden) * search.best)]
+        for index, text in enumerate(texts):
             part, rank = divmod(index, search.best)
             translation = Translation(
                 text.strip(), float(decoded.scores[index]), bool(decoded.cut_off[index])
@@ -213,6 +242,13 @@ def _split_long(sentences: Ragged, limit: int, tokenizer: Tokenizer) -> tuple[Ra
     offsets = np.sort(np.concatenate([sentences.offsets, np.array(cuts, np.int64)]))
     owners = np.searchsorted(sentences.offsets, offsets[:-1], side="right") - 1
     return Ragged(sentences.values, offsets), owners
+
+
+def _ranked(translations: Iterable[Translation]) -> list[Translation]:
+    """Best first, with any repeat of a text after all the distinct ones."""
+    ranked = sorted(translations, key=lambda translation: -translation.score)
+    texts = [translation.text for translation in ranked]
+    return [ranked[i] for i in sorted(range(len(texts)), key=lambda i: texts[i] in texts[:i])]
 
 
 def _join(parts: list[Translation], join: Callable[[Iterable[str]], str] = " ".join) -> Translation:
