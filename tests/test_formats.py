@@ -196,6 +196,36 @@ def test_dictd(tmp_path):
         read_dictionary(body)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "\nchat, minou\n",
+        "  chat; minou\n",
+        "\n Plural of {kitten}: chat, minou. See also: {dog}\n",
+        "(noun (common))\n (zoology)\n{feline}\nchat, minou\n",
+        "1. (noun)\nchat\n2. minou\n3. (noun)\n\n         Note: obscure\n",
+        "I.  <N> 1.  chat\n 2. cat nap  sieste\n 3.  top dog (:top)\n - chef\nII.  <N>  minou\n",
+        "chat, minou\n16. century: a definition\n",
+    ],
+)
+def test_each_dictd_layout_gives_the_same_pairs(tmp_path, body):
+    write_dictd(tmp_path, {"cat": f"cat /kat/\n{body}", "ice": "ice cream\n1. crème~glacée\n"})
+    assert read_dictionary(tmp_path / "words.index") == PAIRS
+
+
+def test_a_dictd_layout_that_is_not_understood_is_refused(tmp_path):
+    write_dictd(tmp_path, {"a": "cat\nchat\n", "b": "dog: chien\n", "c": "sun: soleil\n"})
+    with pytest.raises(UserError, match="most articles have no translation"):
+        read_dictionary(tmp_path / "words.index")
+
+
+def test_cedict(read):
+    text = "#! version=1\n貓 猫 [mao1] /cat (pet)/CL:隻|只[zhi1]/\n看 看 [kan4] /to see; to read/\n"
+    assert read(".u8", text) == [("猫", "cat"), ("貓", "cat"), ("看", "see"), ("看", "read")]
+    with pytest.raises(UserError, match=":4: not a CC-CEDICT entry"):
+        read(".txt", f"{text}狗 dog\n")
+
+
 def test_workbooks(read):
     header = ["No.", "French", "English", "Added"]
     rows = [[7, french, english, datetime.date(2020, 1, 2)] for english, french in PAIRS]
@@ -216,7 +246,7 @@ def test_doubtful_workbooks_are_refused(read):
 
 
 def test_an_unknown_format_lists_the_known_ones(read):
-    with pytest.raises(UserError, match=r"one of \.txt, \.csv"):
+    with pytest.raises(UserError, match=r"one of \.txt, .*\.csv"):
         read(".pdf", "cat chat\n")
 
 

@@ -9,6 +9,7 @@ from bdnmt_jax.text.lines import plain_name
 
 READERS = {
     ".txt": plain.read,
+    ".u8": plain.read,
     ".csv": delimited.read,
     ".tsv": delimited.read,
     ".xlsx": xlsx.read,

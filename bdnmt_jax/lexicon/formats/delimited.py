@@ -11,7 +11,7 @@ from bdnmt_jax.lexicon.formats import table
 from bdnmt_jax.lexicon.formats.entries import Pair
 from bdnmt_jax.lexicon.formats.files import load_lines
 
-_COMMENTS = ("# ", "##")  # `#fff` is a word in MUSE.
+_COMMENTS = ("# ", "##", "#! ")  # `#fff` is a word in MUSE.
 _QUOTED = regex.compile(r'"[^"]*"')
 
 

@@ -1,5 +1,6 @@
 """FreeDict's dictd files: an `.index` of offsets into the `.dict` or `.dict.dz` beside it."""
 
+import itertools
 import string
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,15 +8,17 @@ from pathlib import Path
 import regex
 
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.lexicon.formats.entries import Pair, alternatives
+from bdnmt_jax.lexicon.formats.entries import Pair, alternatives, drop_notes
 from bdnmt_jax.lexicon.formats.files import load_bytes, load_lines
 from bdnmt_jax.text.lines import COMPRESSIONS, plain_name
 
 _DIGITS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 _INDEX_ROW = regex.compile(r"([^\t]*)\t([A-Za-z0-9+/]{1,8})\t([A-Za-z0-9+/]{1,8})(?:\t.*)?")
-_SENSE = regex.compile(r"\d+\. ")
-_SENSE_NUMBERS = regex.compile(r"(?<!\S)\d+\.(?!\S)")
-_REMARK = regex.compile(r"\s\s|\s*(?:see|Synonyms?|Note):")
+_SENSE = regex.compile(r" ?(?:\d+|[IVX]+)\. +\S")
+# The number of a sense, and references such as `Plural of {mtu}:`.
+_LABEL = regex.compile(r"(?<!\S)\d+\.(?!\S)|^[IVX]+\. |^[^{]*\{[^}]*\}:|\.? See also:.*")
+_REMARK = regex.compile(r"\s{3}|\s*(?:[Ss]ee(?: also)?|Synonyms?|Note):")
+_TIE = regex.compile(r"(?<=\S)~(?=\S)")  # Stands for a space.
 
 
 def read(path: Path) -> Iterator[Pair]:
@@ -34,8 +37,13 @@ def read(path: Path) -> Iterator[Pair]:
                 "Use both files as they were published."
             ) from None
         articles[start] = article
-    for start in sorted(articles):
-        yield from _pairs(articles[start])
+    found = [_pairs(articles[start]) for start in sorted(articles)]
+    if 2 * sum(map(bool, found)) < len(found):
+        raise UserError(
+            f"{body}: most articles have no translation below their headword. "
+            "Use the dictionary's TEI source, if it has one."
+        )
+    return itertools.chain.from_iterable(found)
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -60,13 +68,26 @@ def _look_up(line: str, content: bytes) -> tuple[int, str]:
 
 
 def _pairs(article: str) -> list[Pair]:
-    """Translations follow the headword or a sense's number. Other lines define or illustrate."""
     head, *lines = article.strip().split("\n")
-    senses = [line for line in lines if _SENSE.match(line)] or lines[:1]
+    headwords, senses = map(str.strip, alternatives(head)), list(_senses(lines))
     return [
         (headword, translation)
-        for headword in alternatives(head)
+        for headword in headwords
         for sense in senses
-        if not _REMARK.match(sense)
-        for translation in alternatives(_SENSE_NUMBERS.sub("", sense))
+        if headword not in sense.rpartition("  ")[0].split()  # An idiom, then its translation.
+        for translation in alternatives(_TIE.sub(" ", sense))
     ]
+
+
+def _senses(lines: list[str]) -> Iterator[str]:
+    """The first text after the headword, or after each number. Other lines define or illustrate."""
+    numbered, awaited = False, True
+    for line, following in itertools.pairwise([*lines, ""]):
+        if _SENSE.match(line) and (numbered or awaited):
+            numbered = awaited = True
+        if awaited and not _REMARK.match(line):
+            sense = _LABEL.sub("", line).strip()
+            if drop_notes(sense).strip():
+                awaited = False
+                if not following.startswith(" - "):  # That line translates an idiom on this one.
+                    yield sense

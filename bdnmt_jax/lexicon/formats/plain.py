@@ -1,19 +1,21 @@
-"""Text files: two words a line as in MUSE, phrases with a TAB between them, or Ding."""
+"""Text files: two words a line as in MUSE, phrases with a TAB between them, Ding or CEDICT."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.lexicon.formats import delimited, ding, table
+from bdnmt_jax.lexicon.formats import cedict, delimited, ding, table
 from bdnmt_jax.lexicon.formats.entries import Pair
 
 
 def read(path: Path) -> Iterable[Pair]:
-    """Reads a file in whichever of the three layouts it has."""
+    """Reads a file in whichever of the layouts it has."""
     text = delimited.load_uncommented(path)
     lines = [(number, line) for number, line in enumerate(text, 1) if line.strip()]
     if _mostly([ding.SEPARATOR in line for _, line in lines[:100]]):
         return ding.pairs(path, lines)
+    if _mostly([bool(cedict.ENTRY.fullmatch(line)) for _, line in lines[:100]]):
+        return cedict.pairs(path, lines)
     if any("\t" in line.strip() for _, line in lines):
         rows = [
             (number, list(_words(path, number, cells[0])) if len(cells) == 1 else cells)
