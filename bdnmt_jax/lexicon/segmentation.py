@@ -1,6 +1,7 @@
 """The segmenters of two languages, applied to their dictionary and around their translators."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
@@ -39,8 +40,9 @@ class Segmentation:
         if not self:
             return lexicon
         entries: dict[str, dict[str, float]] = {}
+        split_target = functools.cache(self.target.split)
         for headword, row in lexicon.entries.items():
-            split = {self.target.split(translation): weight for translation, weight in row.items()}
+            split = {split_target(translation): weight for translation, weight in row.items()}
             entries.setdefault(self.source.split(headword), {}).update(split)
         return Lexicon(entries)
 

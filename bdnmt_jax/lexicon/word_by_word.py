@@ -48,15 +48,16 @@ def word_by_word(
 
 def matches(lexicon: Lexicon, lines: Iterable[str]) -> Iterator[list[tuple[int, int]]]:
     """Where each line's headwords start and end: from left to right, the longest first."""
-    phrases = (word for word in lexicon.entries if not word.isalnum())
-    longest = max([1, *(len(TOKEN.findall(phrase)) for phrase in phrases)])
+    phrases = (TOKEN.findall(word) for word in lexicon.entries if not word.isalnum())
+    longest = {tokens[0]: len(tokens) for tokens in sorted(filter(None, phrases), key=len)}
     for line in lines:
         tokens = [token.span() for token in TOKEN.finditer(line)]
         spans: list[tuple[int, int]] = []
-        for index, (start, _) in enumerate(tokens):
+        for index, (start, stop) in enumerate(tokens):
             if spans and start < spans[-1][1]:
                 continue
-            for _, end in reversed(tokens[index : index + longest]):
+            reach = longest.get(line[start:stop].lower(), 1)
+            for _, end in reversed(tokens[index : index + reach]):
                 if _translations(lexicon, line[start:end]):
                     spans.append((start, end))
                     break

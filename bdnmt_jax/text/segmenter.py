@@ -80,6 +80,8 @@ class Segmenter:
         """The line with a space on both sides of every unspaced word."""
         if not self:
             return line
+        if _RUN.fullmatch(line):  # As most entries of a dictionary are, so this saves time.
+            return " ".join(self._words(line))
         line = _INNER_SPACE.sub(f" {GAP} ", " ".join(line.replace(GAP, "").split()))
         line = _RUN.sub(lambda run: " ".join(self._words(run[0])), _SEAM.sub(" ", line))
         return " ".join(line.replace(_WORD_BREAK, " ").split())
