@@ -105,9 +105,11 @@ def test_a_run_in_progress(tmp_path):
     assert "not finished" in page(run).text_content()
 
 
-def test_a_large_test_set_is_shown_without_the_paired_test(tmp_path, monkeypatch):
+def test_a_large_test_set_is_scored_whole_and_tested_in_part(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_TESTED_LINES", 10)
-    assert "too large" in page(write_run(tmp_path / "run", REFERENCES)).text_content()
+    html = page(write_run(tmp_path / "run", output := spoiled(1, 0.3)))
+    assert "from 10 evenly spaced lines" in html.text_content()
+    assert html.xpath("//td/b/text()")[0] == f"{score(output, REFERENCES, 'fr').bleu:.1f}"
 
 
 @pytest.mark.parametrize(("count", "cause"), [(1, "is not a run"), (9, "up to 8 runs")])

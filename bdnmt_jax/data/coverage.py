@@ -25,7 +25,7 @@ _READ_LINES, _CHECKED_LINES = 100_000, 3_000  # A sorted corpus starts with odd 
 _CHECKED_PAIRS = 5_000
 # A dictionary is reversed if this many of its words are in the wrong text, and this many times
 # more than in the right one.
-_MIN_MISPLACED, _MISPLACED_RATIO = 10, 3
+_MIN_MISPLACED, _MISPLACED_RATIO = 10, 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,16 +51,14 @@ class Coverage:
         """Why the dictionary is of no use. Empty if it is of some."""
         if self.with_phrases >= MIN_COVERAGE:
             return ""
-        head = f"{self._share()}, and at least {MIN_COVERAGE:.0%} is needed."
-        if self.thesis - self.without_identity >= MIN_COVERAGE:
-            return (
-                f"{head} The entries that match only give the word itself. "
-                f"Check that their translations are in {self.target}."
-            )
+        identical = self.thesis - self.without_identity
+        copies = f" For {identical:.0%} it only gives the word itself." * (
+            identical >= MIN_COVERAGE
+        )
         return (
-            f"{head} It has {self.headwords:,} {self.source} headwords, such as "
-            f"{', '.join(self.examples)}. Check that they have the text's language, script and "
-            f"spelling. {self._remedy()}"
+            f"{self._share()}, and at least {MIN_COVERAGE:.0%} is needed.{copies} It has "
+            f"{self.headwords:,} {self.source} headwords, such as {', '.join(self.examples)}. "
+            f"Check that they have the text's language, script and spelling. {self._remedy()}"
         )
 
     def _share(self) -> str:

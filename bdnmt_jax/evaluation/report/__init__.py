@@ -21,6 +21,7 @@ def render(paths: Sequence[Path]) -> str:
         style=(files / "page.css").read_text("utf-8"),
         runs=runs,
         tables=tables.score_tables(runs),
+        max_tested=tables.MAX_TESTED_LINES,
         charts=charts,
         settings=tables.settings_table(runs),
     )

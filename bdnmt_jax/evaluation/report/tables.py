@@ -12,11 +12,12 @@ from bdnmt_jax.evaluation.report.runs import Record, Run
 from bdnmt_jax.evaluation.scores import metrics
 from bdnmt_jax.evaluation.systems import MODEL, REFERENCE, SOURCE
 from bdnmt_jax.lexicon.word_by_word import matches
+from bdnmt_jax.text.segmenter import GAP
 from bdnmt_jax.text.words import copy_case
 
 SAMPLES = 8
-# sacreBLEU holds all resamples at once, in 72 kB a line.
-MAX_TESTED_LINES = 10_000
+# The paired test holds all its resamples at once. Fewer lines only make it more cautious.
+MAX_TESTED_LINES = 3_000
 
 
 @dataclasses.dataclass
@@ -79,8 +80,7 @@ def _table(group: list[tuple[Run, Record]]) -> Table:
     ]
     if "texts" not in test:
         return Table(test, signatures, systems, warnings, [], "")
-    if test["lines"] <= MAX_TESTED_LINES:
-        signatures = _test_significance(systems, test, first.settings["evaluation.chrf_beta"])
+    signatures = _test_significance(systems, test, first.settings["evaluation.chrf_beta"])
     anchoring = next((run for run, each in group if each["anchored"]), None)
     samples = list(_samples(test, anchoring))
     return Table(test, signatures, systems, warnings, samples, anchoring.name if anchoring else "")
@@ -107,15 +107,17 @@ def _systems(group: list[tuple[Run, Record]]) -> list[System]:
 
 def _test_significance(systems: list[System], test: Record, chrf_beta: int) -> list[str]:
     """Fills in the cells by paired bootstrap resampling, and returns the test's signatures."""
-    bleu, chrf = metrics(test["target"], chrf_beta, test["texts"][REFERENCE])
-    outputs = [(system.name, system.lines) for system in systems]
+    references = spread(test["texts"][REFERENCE], MAX_TESTED_LINES)
+    bleu, chrf = metrics(test["target"], chrf_beta, references)
+    outputs = [(system.name, spread(system.lines, MAX_TESTED_LINES)) for system in systems]
     signatures, results = PairedTest(outputs, {"BLEU": bleu, "chrF": chrf}, None, "bs")()
     for column, name in enumerate(signatures):
         scores: list[Any] = results[name]
         for system, result in zip(systems, scores, strict=True):
             # sacreBLEU gives its smallest p to a system that never differs from the first.
             tied = result.p_value and result.score == scores[0].score
-            system.cells[column] = Cell(result.score, result.ci, 1.0 if tied else result.p_value)
+            cell = system.cells[column]
+            cell.interval, cell.p = result.ci, 1.0 if tied else result.p_value
     return [f"{name}|{signature}" for name, signature in signatures.items()]
 
 
@@ -130,13 +132,16 @@ def _samples(test: Record, anchoring: Run | None) -> Iterator[Sample]:
 
 
 def _mark(lines: list[str], run: Run, language: str) -> Iterator[list[tuple[str, str]]]:
-    lexicon = run.assets.anchor_lexicon(run.assets.languages.index(language))
+    place = run.assets.languages.index(language)
+    lexicon, segmenter = run.assets.anchor_lexicon(place), run.assets.segmenter(place)
+    # A script without spaces is shown in the words that the model reads.
+    lines = [segmenter.split(line).replace(GAP, "") for line in lines]
     for line, spans in zip(lines, matches(lexicon, lines), strict=True):
         stretches, done = [], 0
         for start, end in spans:
             word = line[start:end]
             anchor = copy_case(word, lexicon.translations(" ".join(word.split()))[0])
             if anchor != word:
-                stretches += [(line[done:start], ""), (word, anchor)]
+                stretches += [(line[done:start], ""), (word, anchor.replace(GAP, ""))]
                 done = end
         yield [*stretches, (line[done:], "")]
