@@ -46,10 +46,6 @@ class Origin(Protocol):
 
     def params(self, assets: Assets, fresh: Params, placement: Placement) -> Params: ...
 
-    @staticmethod
-    def open(name: str) -> "RunOrigin":
-        return RunOrigin.open(name)
-
 
 def open_origin(config: ConfigDict) -> Origin:
     if config.pretrained:
@@ -94,7 +90,7 @@ class RunOrigin:
         keys = ["width", "heads", "encoder_layers", "decoder_layers"]
         keys += ["layout"] * (settings.layout != "prenorm")  # The default asks for nothing.
         _check_same(settings, keys, architecture, self.model.path)
-        return dataclasses.replace(architecture, tags=2 * len(getattr(assets, "languages", assets)))
+        return dataclasses.replace(architecture, tags=2 * len(assets.languages))
 
     def params(self, assets: Assets, fresh: Params, placement: Placement) -> Params:
         """Matches languages by name. One that the origin lacks keeps its row from `fresh`."""
@@ -105,7 +101,7 @@ class RunOrigin:
         known = self.model.card.languages
         for name in params.keys() & {"embedding", "decoder_embedding"}:
             old, new = np.asarray(params[name]["tags"]), np.array(fresh[name]["tags"])
-            for language, code in enumerate(getattr(assets, "languages", assets)):
+            for language, code in enumerate(assets.languages):
                 for anchored in (False, True) if code in known else ():
                     new[View(language, anchored).tag] = old[View(known.index(code), anchored).tag]
             params[name]["tags"] = jax.device_put(new, placement.replicated)
