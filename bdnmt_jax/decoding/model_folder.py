@@ -1,6 +1,8 @@
 """A trained model on disk: complete, movable, and free of the devices that it was trained on."""
 
 import dataclasses
+import logging
+import os
 import re
 import shutil
 from pathlib import Path
@@ -80,13 +82,16 @@ class ModelFolder:
 
 def write_arrays(path: Path, arrays: Params) -> None:
     """Writes an Orbax tree that records no devices."""
+    orbax = logging.getLogger("absl")
+    orbax.disabled = True  # Each of its threads would log a traceback of the error raised here.
     try:
         _checkpointer().save(path.absolute(), jax.device_get(arrays))
     except ValueError as error:  # How TensorStore reports the system's errors.
-        reason = re.search(r"OS error \d+: (?:E[A-Z]+ )?([^\]]+)", str(error))
-        if not reason:
-            raise
-        raise OSError(f"{path}: {reason[1]}") from error
+        if code := re.search(r"os_error_code='(\d+)'", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
+        raise
+    finally:
+        orbax.disabled = False
 
 
 def read_arrays(path: Path) -> Params:

@@ -100,6 +100,10 @@ class Placement:
         """Inside a compiled function, gives each device a part of the first axis."""
         return cast(jax.Array, jax.lax.with_sharding_constraint(x, self.rows()))
 
+    def gather(self, x: jax.Array) -> jax.Array:
+        """Inside a compiled function, gives each device all of an array."""
+        return cast(jax.Array, jax.lax.with_sharding_constraint(x, self.replicated))
+
     def like_weights(self, tree: Tree) -> Tree:
         """Inside a compiled function, spreads arrays as weights of their shapes are."""
         return cast(Tree, jax.lax.with_sharding_constraint(tree, self.weights(tree)))

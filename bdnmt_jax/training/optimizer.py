@@ -53,14 +53,15 @@ def _orthogonalise(updates: Any, placement: Placement) -> Any:
         groups[tuple(sorted(matrix.shape))].append(index)
     for shape, indices in groups.items():
         wide = [matrices[i] if matrices[i].shape == shape else matrices[i].T for i in indices]
-        x = placement.share_out(jnp.stack(wide))
+        x = jnp.stack(wide)
         x = (x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)).astype(compute_dtype())
+        x = placement.share_out(placement.gather(x))  # The compiler has no shorter way to re-split.
         a, b, c = _NEWTON_SCHULZ
         for _ in range(_NEWTON_SCHULZ_STEPS):
             gram = x @ x.mT
             x = a * x + (b * gram + c * gram @ gram) @ x
         # Scaled to the size of AdamW's updates, so that one learning rate suits both.
-        x = placement.like_weights(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
+        x = placement.gather(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
         for index, matrix in zip(indices, x, strict=True):
             matrices[index] = matrix if matrices[index].shape == shape else matrix.T
     return jax.tree.unflatten(tree, matrices)
