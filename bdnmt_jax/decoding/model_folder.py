@@ -1,6 +1,7 @@
 """A trained model on disk: complete, movable, and free of the devices that it was trained on."""
 
 import dataclasses
+import hashlib
 import logging
 import os
 import re
@@ -56,13 +57,20 @@ class ModelFolder:
         if folder is None:
             raise UserError(f"{path} is neither a run nor a model folder. Name a run's --workdir.")
         record = read_record(folder / CARD)
+        tokenizer = record.pop("tokenizer", None)
         card = ModelCard(
             architecture=Architecture(**record.pop("architecture")),
             languages=tuple(record.pop("languages")),
             directions=tuple(Direction(View(*s), View(*t)) for s, t in record.pop("directions")),
             **record,
         )
-        return cls(folder, card, Assets(folder / _ASSETS, card.languages))
+        assets = Assets(folder / _ASSETS, card.languages)
+        if tokenizer and tokenizer != _digest(assets):
+            raise UserError(
+                f"{assets.folder} has a tokenizer that the weights were not trained with. "
+                "Copy the whole model folder again."
+            )
+        return cls(folder, card, assets)
 
     @staticmethod
     def write(folder: Path, card: ModelCard, assets: Assets, params: Params) -> None:
@@ -74,7 +82,7 @@ class ModelFolder:
     def write_description(folder: Path, card: ModelCard, assets: Assets) -> None:
         """Writes all but the weights, into a folder that exists."""
         shutil.copytree(assets.folder, folder / _ASSETS)
-        write_record(folder / CARD, dataclasses.asdict(card))
+        write_record(folder / CARD, dataclasses.asdict(card) | {"tokenizer": _digest(assets)})
 
     def params(self, placement: Placement) -> Params:
         return placement.put_weights(read_arrays(self.path / _WEIGHTS))
@@ -103,6 +111,10 @@ def read_arrays(path: Path) -> Params:
         return dict(checkpointer.restore(path, restore_args=jax.tree.map(lambda _: plain, tree)))
     except (OSError, ValueError, AttributeError) as error:
         raise UserError(f"{path}: the weights are missing or damaged. Copy them again.") from error
+
+
+def _digest(assets: Assets) -> str:
+    return hashlib.sha256(assets.tokenizer.model).hexdigest()[:16]
 
 
 def _checkpointer() -> ocp.Checkpointer:
