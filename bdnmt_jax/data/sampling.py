@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Int
 
 # Grain shuffles an index in Python, so it is given blocks of lines. A block's lines lie far apart.
-_BLOCK = 8
+_LARGEST_BLOCK, _LEAST_BLOCKS = 64, 256
 
 
 def stream_lines(size: int, seed: int, start: int, count: int) -> Int[np.ndarray, "chosen"]:
@@ -13,7 +13,7 @@ def stream_lines(size: int, seed: int, start: int, count: int) -> Int[np.ndarray
 
     Fewer than `count` come back where the corpus's last, partial blocks fall in the range.
     """
-    block = _BLOCK if size >= 64 * _BLOCK else 1
+    block = min(max(size // _LEAST_BLOCKS, 1), _LARGEST_BLOCK)
     blocks = -(-size // block)
     order = grain.MapDataset.range(blocks).shuffle(seed).repeat()
     first, last = start // block, (start + count - 1) // block
