@@ -4,7 +4,9 @@ Every process must call `from_leader` and `largest` at the same points, from its
 """
 
 import itertools
+import logging
 import pickle
+import re
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -15,6 +17,8 @@ from jax.experimental import multihost_utils
 from jax.typing import ArrayLike
 
 from bdnmt_jax.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -29,16 +33,13 @@ def join(coordinator: str | None, processes: int | None = None, rank: int | None
 
     Only "auto" lets JAX look for a cluster, which can query a cloud's metadata server.
     """
-    if coordinator in (None, "auto"):
-        if (processes, rank) != (None, None):
-            raise UserError("--processes and --rank go with --coordinator=HOST:PORT.")
-        if coordinator is None:
-            return
-    elif not str(coordinator).rpartition(":")[2].isdigit():
-        raise UserError(f"The coordinator is {coordinator!r}. Give HOST:PORT, or auto.")
-    elif rank is None or not 0 <= rank < (processes or 0):
-        raise UserError("With --coordinator=HOST:PORT, give --processes=N and a --rank below N.")
     address = None if coordinator == "auto" else coordinator
+    _check(address, processes, rank)
+    if coordinator is None:
+        if jax.process_count() > 1:  # The hosts of a TPU pod find each other's devices unasked.
+            raise UserError("This host is one of several. Run all with --coordinator=auto.")
+        return
+    logger.info("Waiting for the other processes")
     jax.config.update("jax_enable_preemption_service", False)  # Training handles SIGTERM itself.
     try:
         jax.distributed.initialize(
@@ -54,6 +55,16 @@ def join(coordinator: str | None, processes: int | None = None, rank: int | None
         raise UserError(
             f"Found no cluster ({error}) Give --coordinator=HOST:PORT, --processes and --rank."
         ) from error
+
+
+def _check(address: str | None, processes: int | None, rank: int | None) -> None:
+    if address is None:
+        if (processes, rank) != (None, None):
+            raise UserError("--processes and --rank go with --coordinator=HOST:PORT.")
+    elif not (found := re.fullmatch(r".+:([0-9]{1,5})", address)) or not 0 < int(found[1]) < 2**16:
+        raise UserError(f"The coordinator is {address!r}. Give HOST:PORT, or auto.")
+    elif rank is None or not 0 <= rank < (processes or 0):
+        raise UserError("With --coordinator=HOST:PORT, give --processes=N and a --rank below N.")
 
 
 def is_leader() -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import functools
 import logging
 import os
@@ -125,6 +126,9 @@ def _explaining_failures(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        # NumPy and `shutil` report a failed write without a number.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, None):
+            raise
         raise UserError(
             f"{error}. The run in {folder} has stopped, with its earlier checkpoints intact. "
             "If the disk is full, make room. The same command then resumes the run."
