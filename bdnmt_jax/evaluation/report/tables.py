@@ -109,7 +109,9 @@ def _test_significance(systems: list[System], test: Record, chrf_beta: int) -> l
     """Fills in the cells by paired bootstrap resampling, and returns the test's signatures."""
     references = spread(test["texts"][REFERENCE], MAX_TESTED_LINES)
     bleu, chrf = metrics(test["target"], chrf_beta, references)
-    outputs = [(system.name, spread(system.lines, MAX_TESTED_LINES)) for system in systems]
+    outputs: list[tuple[str, Sequence[str]]] = [
+        (system.name, spread(system.lines, MAX_TESTED_LINES)) for system in systems
+    ]
     signatures, results = PairedTest(outputs, {"BLEU": bleu, "chrF": chrf}, None, "bs")()
     for column, name in enumerate(signatures):
         scores: list[Any] = results[name]
