@@ -46,6 +46,7 @@ class Encoder:
         self._placement = Placement()
         self._rows = self._placement.devices * (128 if on_accelerator() else 4)
         self.chunk = self._rows * _SENTENCES_A_ROW  # The most sentences for one call of `embed`.
+        views: list[View] = []
         if is_pretrained(name):
             pretrained = Pretrained.open(name)
             architecture, folder = pretrained.architecture, Path(name)
@@ -53,13 +54,13 @@ class Encoder:
         else:
             model = ModelFolder.open(Path(name))
             architecture, folder = model.card.architecture, model.path
-            views = [_input_view(model, code) for code in languages]
+            views = _input_views(model, languages)
             self._load = functools.partial(self._load_run, model, views)
         self.layer = _choose_layer(layer, architecture.encoder_layers, name)
         self.width = architecture.width
         # A run that has trained on is another encoder under the same name.
         changed = max((path.stat().st_mtime_ns for path in folder.glob("*")), default=0)
-        self.identity = [name, self.layer, changed]
+        self.identity = [name, self.layer, changed, views]
 
     def embed(self, lines: Sequence[str], language: int) -> Vectors:
         architecture, params, read = self._loaded
@@ -93,7 +94,9 @@ class Encoder:
 
     def _load_run(self, model: ModelFolder, views: Sequence[View]) -> _Loaded:
         def read(lines: Sequence[str], language: int) -> tuple[Ragged, View]:
-            ids, view = model.assets.tokenizer.encode(lines), views[language]
+            view = views[language]
+            split = model.assets.segmenter(view.language).split
+            ids = model.assets.tokenizer_for(view.language).encode([split(line) for line in lines])
             if view.anchored:
                 ids = model.assets.anchors(view.language).anchor(ids, None)
             return ids.append(END), view
@@ -116,6 +119,12 @@ def _choose_layer(layer: int, layers: int, name: str) -> int:
     if layer > layers:
         raise UserError(f"{name} has {layers} layers. Choose a layer from 1 to {layers}.")
     return layer or max(layers - 4, math.ceil(2 * layers / 3))
+
+
+def _input_views(model: ModelFolder, codes: Sequence[str]) -> list[View]:
+    """Anchoring one side brings it near the other. Anchoring both would only swap the two."""
+    first, second = (_input_view(model, code) for code in codes)
+    return [first, plain(second.language) if first.anchored else second]
 
 
 def _input_view(model: ModelFolder, code: str) -> View:
