@@ -15,7 +15,7 @@ def translator(trained):
 
 
 def winner(translator, candidates, scores, slots=0, cuts=0):
-    arrays = map(np.array, ([scores], [8], [slots], [cuts]))
+    arrays = map(np.array, ([[*scores, combination.GLOSS_SCORE]], [8], [slots], [cuts]))
     return combination.rescore(translator.assets.glosser(0), [candidates], *arrays).argmax()
 
 

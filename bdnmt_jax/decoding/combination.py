@@ -23,18 +23,16 @@ SLOT_PENALTY, CUT_PENALTY = 1.0, 10.0
 def rescore(
     glosser: Glosser,
     candidates: Sequence[Sequence[str]],
-    scores: Float[np.ndarray, "sentences hypotheses"],
+    scores: Float[np.ndarray, "sentences candidates"],
     pieces: Int[np.ndarray, "sentences"],
     slots: Int[np.ndarray, "sentences"],
     cuts: Int[np.ndarray, "sentences"],
-) -> Float[np.ndarray, "sentences hypotheses+1"]:
+) -> Float[np.ndarray, "sentences candidates"]:
     """A score for each piece. Each sentence's last candidate is its gloss, of `pieces` pieces."""
     fluency = _fluency(glosser, [text for texts in candidates for text in texts])
-    penalties = SLOT_PENALTY * slots + CUT_PENALTY * cuts
-    own = np.column_stack(
-        [scores - (penalties / pieces)[:, None], np.full(len(scores), GLOSS_SCORE)]
-    )
-    return own + FLUENCY_WEIGHT * fluency.reshape(own.shape) / pieces[:, None]
+    gains = FLUENCY_WEIGHT * fluency.reshape(scores.shape)
+    gains[:, :-1] -= (SLOT_PENALTY * slots + CUT_PENALTY * cuts)[:, None]
+    return scores + gains / pieces[:, None]
 
 
 def _fluency(glosser: Glosser, lines: Sequence[str]) -> Float[np.ndarray, "lines"]:
