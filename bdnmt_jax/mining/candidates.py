@@ -12,13 +12,13 @@ import numpy as np
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.mining import dictionary
 from bdnmt_jax.mining.encoder import Encoder
-from bdnmt_jax.mining.rescoring import rescore
+from bdnmt_jax.mining.rescoring import ALONE, WITH_ENCODER, rescore
 from bdnmt_jax.mining.search import Neighbours, nearest
 from bdnmt_jax.mining.sentences import Sentences
 from bdnmt_jax.mining.vectors import Indices, Vectors, Whitening, stored_vectors, unit
 
 _SHORTLIST = 16
-_DICTIONARY_WEIGHT = 0.5  # Of its cosine, against the encoder's.
+_DICTIONARY_WEIGHT = 0.2  # Of its cosine, against the encoder's.
 _CHUNK = 8192
 
 
@@ -37,7 +37,10 @@ class Candidates:
         k = max(k, _SHORTLIST) if self.lexicons else k
         checkpoint = self._path("neighbours.npz", self._identity, k)
         found = nearest(self._vectors(0), self._vectors(1), k, checkpoint=checkpoint)
-        return rescore(found, self.corpora, self._dictionary) if self._dictionary else found
+        if not self._dictionary:
+            return found
+        blend = WITH_ENCODER if self.encoder else ALONE
+        return rescore(found, self.corpora, self._dictionary, blend)
 
     def _vectors(self, side: int) -> Vectors:
         """All the evidence side by side, so that a cosine is a weighted mean of its cosines."""

@@ -40,8 +40,8 @@ def _numbers(sentence: str) -> set[int]:
 
 
 def _alike(first: int, second: int) -> bool:
-    """Equal, or one thing written by two conventions: 7 pm and 19h; the 1980s and the 80s."""
+    """Equal, or one thing in two conventions: 7 pm, 19h; the 1980s, the 80s; 9 thousand, 9000."""
     small, large = sorted((first, second))
     hour = small < 12 and large == small + 12
     decade = small % 10 == 0 and small < 100 and large == 1900 + small
-    return small == large or hour or decade
+    return large in (small, small * 10**3, small * 10**6) or hour or decade

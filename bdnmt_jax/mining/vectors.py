@@ -16,7 +16,7 @@ Indices = Int[np.ndarray, "sentences"]
 _STORED = np.dtype("<f2")
 _SAMPLE = 50_000
 # Added to every variance, as a share of the mean one, so that noise is not blown up.
-_SHRINKAGE = 0.1
+_SHRINKAGE = 1.0
 
 
 def stored_vectors(
