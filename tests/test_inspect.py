@@ -8,10 +8,13 @@ import tracemalloc
 
 import pytest
 
+from bdnmt_jax.config import base_config
 from bdnmt_jax.config_files import apply_overrides, load_config
 from bdnmt_jax.data import inspection
+from bdnmt_jax.data.corpus import Corpus
 from bdnmt_jax.data.coverage import checked_lexicons, measure
 from bdnmt_jax.data.inspection import inspect
+from bdnmt_jax.data.preparation import prepare
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.lexicon import Lexicon
@@ -63,6 +66,15 @@ def test_a_reversed_dictionary_is_refused_with_its_new_name(folder, beside_a_sou
     with pytest.raises(UserError, match=r"new.fr-en.txt seems reversed.* dictionary-new.en-fr.txt"):
         check(folder)
     assert "seems reversed" in inspect(Task.open(folder)).errors[0]
+
+
+def test_training_and_the_gloss_refuse_it_before_any_work(folder, tmp_path, capsys):
+    (folder / DICTIONARY).rename(folder / "dictionary.fr-en.txt")
+    assert main(["gloss", str(folder)]) == 1
+    assert "seems reversed" in capsys.readouterr().err
+    corpora = [Corpus("mono", (0,)), Corpus("mono", (1,))]
+    with pytest.raises(UserError, match="seems reversed"):
+        prepare(base_config(), Task.open(folder), corpora, tmp_path / "data")
 
 
 def test_a_useless_dictionary_is_refused_with_the_cause(folder):

@@ -13,6 +13,7 @@ from bdnmt_jax.evaluation.report.runs import read_runs
 from bdnmt_jax.evaluation.scores import score
 from bdnmt_jax.main import main
 from bdnmt_jax.run_folder import write_record
+from bdnmt_jax.text.segmenter import Segmenter
 
 MARKUP = '</style></title><script>x()</script><img src=x> "&amp;" {{ 7 }}'
 REFERENCES = [f"le chat {i} dort sur le lit de la maison" for i in range(40)]
@@ -85,6 +86,16 @@ def test_anchors_and_baselines_are_drawn(tmp_path):
     assert chrf.find(".//circle").get("cy") == level  # The model has the baseline's score.
     assert len(loss.find_class("stage")) == len(loss.findall(".//polyline")) == 2
     assert "copy their source" in html.find_class("warning")[0].text
+
+
+def test_anchors_are_marked_in_a_script_without_spaces(tmp_path):
+    (run,) = read_runs([write_run(tmp_path / "run", REFERENCES)])
+    run.assets.save_segmenter(0, Segmenter({"我们": 1.0, "音乐": 1.0}))
+    anchors = json.dumps({"音乐": {"musique": 1}})
+    (run.assets.folder / "lexicon.en" / "anchors.json").write_text(anchors)
+    run.tests[0]["texts"]["source"] = ["我们爱音乐"] * len(REFERENCES)
+    (table,) = tables.score_tables([run])
+    assert table.samples[0].source == [("我们 爱 ", ""), ("音乐", "musique"), ("", "")]
 
 
 def test_users_text_stays_text(tmp_path):
