@@ -4,11 +4,13 @@ import argparse
 import logging
 import os
 import re
+import sys
 from pathlib import Path
 
 import jax
 
 from bdnmt_jax.config_files import apply_overrides, load_config
+from bdnmt_jax.errors import UserError
 from bdnmt_jax.model import hosts
 from bdnmt_jax.training.run import prepare_run, train
 from bdnmt_jax.training.signals import Stopped
@@ -24,6 +26,7 @@ def run(flags: argparse.Namespace) -> None:
     if flags.prepare_only:
         prepare_run(config, workdir)
         return
+    _hide_echoes_of_a_failed_save()
     hosts.join(flags.coordinator, flags.processes, flags.rank)
     if not hosts.is_leader():
         logging.getLogger("bdnmt_jax").setLevel(logging.ERROR)
@@ -31,13 +34,25 @@ def run(flags: argparse.Namespace) -> None:
         comparisons = train(config, workdir)
     except Stopped as stopped:
         raise SystemExit(128 + stopped.number) from None  # As a shell reports that signal.
-    except jax.errors.JaxRuntimeError as error:
-        if jax.process_count() == 1:
+    except Exception as error:  # A broken connection is reported under several classes.
+        if jax.process_count() == 1 or isinstance(error, UserError | OSError):
             raise
-        logger.error("error: %s\nAnother process may have died. The same command resumes.", error)
-        os._exit(1)  # On a normal exit, JAX would wait for the dead process.
+        logger.exception("error: This process failed, or lost contact with another one.")
+        os._exit(1)  # On a normal exit, JAX would wait for the others.
     for comparison in comparisons if hosts.is_leader() else ():
         print(comparison.report(), end="\n\n")
+
+
+def _hide_echoes_of_a_failed_save() -> None:
+    """Each of Orbax's threads, and each write still under way, would print a traceback."""
+    logging.getLogger("absl").addFilter(lambda record: not record.exc_info)
+    report = sys.unraisablehook
+
+    def report_others(ignored: "sys.UnraisableHookArgs") -> None:
+        if str(ignored.exc_value) != "Event loop is closed":
+            report(ignored)
+
+    sys.unraisablehook = report_others
 
 
 def _default_workdir(config: str, task: str) -> Path:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import logging
 import os
 import re
 import shutil
@@ -90,16 +89,12 @@ class ModelFolder:
 
 def write_arrays(path: Path, arrays: Params) -> None:
     """Writes an Orbax tree that records no devices."""
-    orbax = logging.getLogger("absl")
-    orbax.disabled = True  # Each of its threads would log a traceback of the error raised here.
     try:
         _checkpointer().save(path.absolute(), jax.device_get(arrays))
     except ValueError as error:  # How TensorStore reports the system's errors.
         if code := re.search(r"os_error_code='(\d+)'", str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
         raise
-    finally:
-        orbax.disabled = False
 
 
 def read_arrays(path: Path) -> Params:
