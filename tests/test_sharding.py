@@ -14,6 +14,7 @@ import numpy as np
 import tiny
 from jax.sharding import AbstractMesh, AxisType
 
+from bdnmt_jax.config import check
 from bdnmt_jax.config_files import load_config
 from bdnmt_jax.data.batches import Rows, TranslationBatch
 from bdnmt_jax.decoding.decoder import GREEDY, search_rows
@@ -73,6 +74,11 @@ def test_split_and_rematerialised_equals_plain_and_loads_on_one_device(tmp_path)
     state = jax.device_get(train(Placement(), remat=False)[0])
     close = functools.partial(np.testing.assert_allclose, atol=1e-4)
     jax.tree.map(close, Checkpoints(tmp_path).state(1, like=state), state)
+
+
+def test_the_pod_config_is_valid_and_its_mesh_shrinks_to_the_devices():
+    check(config := load_config("pod"))
+    assert Placement(jax.devices()[:1], config.mesh.fsdp).fsdp == 1
 
 
 def test_a_model_of_xlm_17s_size_lowers_for_32_tpus():
