@@ -115,6 +115,7 @@ def test_every_way_of_writing_gives_the_same_pairs(read, suffix, text):
         (".txt", "a :: b\nc :: d\ne f\n", 3, "no `::`"),
         (".txt", "cat | cats :: chat\n", 1, "each form"),
         (".csv", "cat\ndog\n", 1, "one column"),
+        (".tsv", "chat\n" * 20 + "café, noir\n", 1, "one column"),
         (".csv", "cat,chat;minou\n", 1, "could separate"),
         (".csv", "cat,chat\nsun,soleil\ndog;chien\n", 3, "2 columns"),
         (".csv", "word,translation\ncat,chat,minou\n", 2, "2 columns"),

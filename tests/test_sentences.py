@@ -11,6 +11,8 @@ from bdnmt_jax.text.sentences import split_sentences
         ("eu", ["2020. urtean etorri zen."]),
         ("deu_Latn", ["Er kam am 3. Mai an."]),
         ("hi", ["यह घर है।", "वह पेड़ है।"]),
+        ("zh", ["今天下雨。", "你去吗？"]),
+        ("km", ["ភ្លៀងធ្លាក់។", "ខ្ញុំទៅ។"]),
         ("xx", ["One sentence.", "Another one."]),
     ],
 )

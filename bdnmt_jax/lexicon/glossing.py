@@ -13,7 +13,7 @@ import numpy as np
 from bdnmt_jax.lexicon.gloss.language import Language
 from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
 from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
-from bdnmt_jax.lexicon.gloss.search import parts, search
+from bdnmt_jax.lexicon.gloss.search import cut_line, search
 from bdnmt_jax.lexicon.gloss.spelling import SENTENCE_ENDS, capitalise, fold, is_number
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, UNKNOWN
 from bdnmt_jax.lexicon.lexicon import Lexicon
@@ -97,10 +97,11 @@ class Glosser:
             )
 
     def _translate_batch(self, lines: Sequence[str]) -> Iterator[str]:
-        cut_lines = [parts(self._join_unseen_phrases(self.source.tokenise(line))) for line in lines]
-        pieces = list(itertools.chain.from_iterable(cut_lines))
-        words = self.source.vocabulary.encode(pieces)
-        tokens = [token for piece in pieces for token in (*piece, "")]
+        tokenised = (self._join_unseen_phrases(self.source.tokenise(line)) for line in lines)
+        cut_lines = [cut_line(tokens) for tokens in tokenised]
+        parts = list(itertools.chain.from_iterable(cut_lines))
+        words = self.source.vocabulary.encode(parts)
+        tokens = [token for part in parts for token in (*part, "")]  # One for each of `words`.
         copies = np.full(len(words), BOUNDARY)
         for index in np.flatnonzero(~self.table.translates(words) & (words != BOUNDARY)):
             copies[index] = self.target.vocabulary.id(self.lookup(tokens[index]))
@@ -142,7 +143,7 @@ class Glosser:
     def _write(self, tokens: list[str], steps: Steps) -> Iterator[list[str]]:
         """Yields the target tokens of each searched line. An empty source token ends one."""
         sources, targets = self.table.phrases(steps.rows)
-        targets[steps.rows == COPY] = UNKNOWN
+        targets[steps.rows == COPY] = UNKNOWN  # Both mean: look the token up.
         texts = {target: self.target.write(target) for target in np.unique(targets).tolist()}
         output: list[str] = []
         for start, source, target in zip(

@@ -15,6 +15,7 @@ from bdnmt_jax.text.words import (
     LETTERS,
     SLOTS,
     TOKEN,
+    URL,
     WORD,
     WORD_CHARACTER,
     copy_case,
@@ -24,7 +25,7 @@ from bdnmt_jax.text.words import (
 _SLOT = regex.compile(f"[{SLOTS}]")
 _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
 # Addresses, and numbers such as 3.5 or 1,000, travel whole.
-_WHOLE = rf"\w+://\S*[\w/]|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
+_WHOLE = rf"{URL}|[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
 _NAME_GAPS = "", " ", "-", ".", ". ", "'", "/"
 # Marks that differ by keyboard alone. One that the corpus lacks is read as the one that it has.

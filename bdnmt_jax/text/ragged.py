@@ -10,6 +10,14 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 
+def ranges(
+    starts: Int[np.ndarray, "ranges"], lengths: Int[np.ndarray, "ranges"]
+) -> Int[np.ndarray, "members"]:
+    """`range(start, start + length)` for each pair, one after another."""
+    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return shifts + np.arange(len(shifts))
+
+
 @dataclasses.dataclass(frozen=True)
 class Ragged:
     """Sentence i is `values[offsets[i] : offsets[i + 1]]`."""
@@ -61,8 +69,7 @@ class Ragged:
         """The chosen sentences. Reads no others, so the arrays may be memory-mapped."""
         starts = self.offsets[sentences]
         lengths = self.offsets[sentences + 1] - starts
-        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return self.from_lengths(np.asarray(self.values[shifts + np.arange(len(shifts))]), lengths)
+        return self.from_lengths(np.asarray(self.values[ranges(starts, lengths)]), lengths)
 
     def count(self, flags: Bool[np.ndarray, "tokens"]) -> Int[np.ndarray, "sentences"]:
         """How many tokens of each sentence are flagged."""

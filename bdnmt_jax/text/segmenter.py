@@ -22,7 +22,7 @@ from bdnmt_jax.text.words import CLUSTER, UNSPACED
 GAP = "\ufdd0"
 
 _LETTER = UNSPACED.pattern
-_AFTER_LETTER = rf"(?<={_LETTER}[\p{{M}}\u200c\u200d]*)"
+_AFTER_LETTER = rf"(?<={_LETTER}[\p{{M}}\u200c\u200d]{{0,4}})"
 _OTHER_LETTER = rf"(?:(?!{_LETTER})[\p{{L}}\p{{N}}])"
 # The punctuation of these scripts: the wide marks, such as `。`, and those such as `។`.
 _MARK = r"(?:(?=\p{P})[\p{ea=W}\p{ea=F}\p{ea=H}\p{Thai}\p{Khmer}\p{Myanmar}])"

@@ -11,6 +11,8 @@ WORD = regex.compile(f"{WORD_CHARACTER}+")
 LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")  # A word without digits.
 # A word or one other visible character, so `l'eau` is three tokens.
 TOKEN = regex.compile(rf"{WORD_CHARACTER}+|\S")
+# The bound keeps a search linear in a long line without spaces.
+URL = r"\w{1,32}://\S*[\w/]"
 
 # A letter of a script that puts no spaces between words, where a `WORD` is a whole clause until
 # text/segmenter.py has split it. Line-break class SA is Thai, Lao, Khmer, Burmese and their kin.

@@ -9,11 +9,11 @@ import regex
 
 from bdnmt_jax.text.languages import language_names, standard_code
 from bdnmt_jax.text.lines import normalise
+from bdnmt_jax.text.words import LETTERS
 
-_SEARCHED_ROWS = 20
+TITLE_ROWS = 20  # A table starts within this many.
 _SOURCE_LABELS = {"word", "words", "headword", "term", "lemma", "phrase", "source", "src"}
 _TARGET_LABELS = {"translation", "translations", "meaning", "gloss", "target", "tgt", "trg"}
-_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _CODE = r"([a-z]{2,3})(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))*"
 _DIRECTION = regex.compile(rf"(?<![a-z]){_CODE}[-_]{_CODE}\.")
 
@@ -32,7 +32,7 @@ def find_header(path: Path, rows: Iterable[list[str]]) -> Header | None:
     The direction in the file's name, if it has one, decides which language is the source.
     """
     direction = _DIRECTION.search(path.name)
-    for index, cells in enumerate(itertools.islice(rows, _SEARCHED_ROWS)):
+    for index, cells in enumerate(itertools.islice(rows, TITLE_ROWS)):
         labels = [_words(cell) for cell in cells]
         specific = [label - _SOURCE_LABELS - _TARGET_LABELS for label in labels]
         codes = direction.groups() if direction else _languages_named(specific)
@@ -52,7 +52,7 @@ def find_header(path: Path, rows: Iterable[list[str]]) -> Header | None:
 
 
 def _words(text: str) -> frozenset[str]:
-    return frozenset(_LETTERS.findall(normalise(text).lower()))
+    return frozenset(LETTERS.findall(normalise(text).lower()))
 
 
 def _languages_named(labels: list[frozenset[str]]) -> tuple[str, ...]:

@@ -7,13 +7,12 @@ import regex
 
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.formats.entries import Pair, alternatives, drop_notes
-from bdnmt_jax.lexicon.formats.header import find_header
+from bdnmt_jax.lexicon.formats.header import TITLE_ROWS, find_header
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
 LOST_VALUE = "#VALUE!"
 _LOST_VALUES = {LOST_VALUE, "#NAME?", "#N/A", "#REF!", "#ERROR!"}
-_LETTER = regex.compile(r"\p{L}")
 _SENTENCE = regex.compile(r"[,;，、،]|^\S+\s.*[.!?]$|。$")
 
 
@@ -61,7 +60,7 @@ def _entry(headword: str, cell: str) -> list[Pair]:
 
 
 def _below_title(place: str, rows: list[Row]) -> list[Row]:
-    for index, (_, cells) in enumerate(rows):
+    for index, (_, cells) in enumerate(rows[:TITLE_ROWS]):
         if sum(bool(cell.strip()) for cell in cells) > 1:
             return rows[index:]
     if rows:
@@ -79,7 +78,7 @@ def _word_columns(place: str, rows: list[Row], width: int) -> list[int]:
     values: list[set[str]] = [set() for _ in range(width)]
     for _, cells in rows:
         for column, cell in enumerate(cells):
-            if _LETTER.search(cell):
+            if any(map(str.isalpha, cell)):
                 values[column].add(cell)
     columns = [column for column in range(width) if values[column]]
     # Parts of speech repeat and notes are sparse, so both vary less than words do.

@@ -36,10 +36,10 @@ class Candidates:
     """Pairs of packed phrases, one of each language. Most are single words."""
 
     phrases: UInt64[np.ndarray, "2 pairs"]
-    trust: Float[np.ndarray, " pairs"]
-    backed: Bool[np.ndarray, " pairs"]  # By the dictionary, directly or through lemmas.
+    trust: Float[np.ndarray, "pairs"]
+    backed: Bool[np.ndarray, "pairs"]  # By the dictionary, directly or through lemmas.
 
-    def select(self, kept: Bool[np.ndarray, " pairs"]) -> Self:
+    def select(self, kept: Bool[np.ndarray, "pairs"]) -> Self:
         return type(self)(self.phrases[:, kept], self.trust[kept], self.backed[kept])
 
     def merge(self, other: Self) -> Self:

@@ -54,23 +54,23 @@ class _WordLinks:
     """The pairs of single words, as fitted so far."""
 
     words: Int[np.ndarray, "2 links"]
-    joint: Float[np.ndarray, " links"]
-    backed: Bool[np.ndarray, " links"]
+    joint: Float[np.ndarray, "links"]
+    backed: Bool[np.ndarray, "links"]
     sizes: tuple[int, int]
 
-    def conditional(self, side: int) -> Float[np.ndarray, " links"]:
+    def conditional(self, side: int) -> Float[np.ndarray, "links"]:
         """Each link's probability, given its word on one side."""
         return self.joint / np.bincount(self.words[side], self.joint)[self.words[side]]
 
-    def strengths(self) -> Float[np.ndarray, " links"]:
+    def strengths(self) -> Float[np.ndarray, "links"]:
         return np.maximum(self.conditional(0), self.conditional(1))
 
-    def matrix(self, values: Float[np.ndarray, " links"]) -> sparse.csr_array:
+    def matrix(self, values: Float[np.ndarray, "links"]) -> sparse.csr_array:
         return sparse.csr_array((values.astype(np.float32), tuple(self.words)), shape=self.sizes)
 
 
 def add_guesses(
-    corpora: Corpora, candidates: Candidates, joint: Float[np.ndarray, " pairs"]
+    corpora: Corpora, candidates: Candidates, joint: Float[np.ndarray, "pairs"]
 ) -> Candidates:
     """Adds pairs with like contexts, and doubts every unlisted pair that loses meaning."""
     single = (lengths(candidates.phrases) == 1).all(0)
@@ -89,7 +89,7 @@ def add_guesses(
     return dataclasses.replace(candidates, trust=trust).select(trust > MIN_TRUST)
 
 
-def _units(corpus: Corpus) -> UInt64[np.ndarray, " units"]:
+def _units(corpus: Corpus) -> UInt64[np.ndarray, "units"]:
     """The frequent common words, and the frequent phrases that start and end with one."""
     language = corpus.language
     common = np.array([language.is_common(word) for word in language.vocabulary.words])
@@ -104,14 +104,14 @@ def _units(corpus: Corpus) -> UInt64[np.ndarray, " units"]:
     return np.sort(phrases[kept][np.argsort(-counts[kept], kind="stable")[:MAX_UNITS]])
 
 
-def _word_shares(corpus: Corpus) -> Float[np.ndarray, " words"]:
+def _word_shares(corpus: Corpus) -> Float[np.ndarray, "words"]:
     """Each word's share of the tokens: never zero, and 1 for the padding of a phrase."""
     words = np.arange(len(corpus.language.vocabulary), dtype=np.uint64)
     return corpus.shares(words).clip(min=0.5 / len(corpus.words))
 
 
 def _nearest(
-    corpora: Corpora, units: tuple[UInt64[np.ndarray, " units"], ...], links: _WordLinks
+    corpora: Corpora, units: tuple[UInt64[np.ndarray, "units"], ...], links: _WordLinks
 ) -> Candidates:
     """Pairs each unit with the few that are most like it."""
     sides = list(zip(corpora, units, strict=True))
@@ -128,7 +128,7 @@ def _nearest(
     similarity -= FREQUENCY_WEIGHT * np.abs(first[:, None] - second)
     overlap = _own_words(*sides[0]) @ links.matrix(links.strengths()) @ _own_words(*sides[1]).T
     similarity += OVERLAP_WEIGHT * overlap.toarray().clip(max=1)
-    letters = _letters(
+    letters = _letter_runs(
         [corpus.language.vocabulary.text(unit) for corpus, side in sides for unit in side.tolist()]
     )
     spelling = (letters[: len(units[0])] @ letters[len(units[0]) :].T).toarray()
@@ -149,7 +149,7 @@ def _top(similarity: Float[np.ndarray, "units units"], axis: int) -> Int[np.ndar
 
 
 def _contexts(
-    corpus: Corpus, units: UInt64[np.ndarray, " units"], links: _WordLinks, side: int
+    corpus: Corpus, units: UInt64[np.ndarray, "units"], links: _WordLinks, side: int
 ) -> Float[np.ndarray, "units features"]:
     """What comes before, after and around each unit, in terms of links that both sides share."""
     strongest = np.argsort(-links.joint, kind="stable")[:CONTEXT_PAIRS]
@@ -167,7 +167,7 @@ def _contexts(
     owners, ends = places[extents, starts], starts + extents
     lines = np.cumsum(words == BOUNDARY) - (words == BOUNDARY)
 
-    def count(positions: Int[np.ndarray, " uses"], within_line: bool) -> sparse.csr_array:
+    def count(positions: Int[np.ndarray, "uses"], within_line: bool) -> sparse.csr_array:
         positions = positions % len(words)
         weights = (lines[positions] == lines[starts]) | (not within_line)
         shape = len(units), links.sizes[side]
@@ -192,7 +192,7 @@ def _unit_rows(matrix: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "
     return matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-6)
 
 
-def _own_words(corpus: Corpus, units: UInt64[np.ndarray, " units"]) -> sparse.csr_array:
+def _own_words(corpus: Corpus, units: UInt64[np.ndarray, "units"]) -> sparse.csr_array:
     """Each unit as a unit vector of its words, in which rare words weigh most."""
     words, shares = unpack(units), _word_shares(corpus)
     weights = _unit_rows(-np.log(shares[words]))
@@ -201,7 +201,7 @@ def _own_words(corpus: Corpus, units: UInt64[np.ndarray, " units"]) -> sparse.cs
     return sparse.csr_array(entries, (len(units), len(shares)), np.float32)
 
 
-def _letters(units: list[list[str]]) -> sparse.csr_array:
+def _letter_runs(units: list[list[str]]) -> sparse.csr_array:
     """Each longer word as a unit vector of its runs of two and three letters; others as zero."""
     ids: dict[str, int] = {}
     rows, columns = [], []
@@ -217,7 +217,7 @@ def _letters(units: list[list[str]]) -> sparse.csr_array:
 
 def _information_lost(
     corpora: Corpora, phrases: UInt64[np.ndarray, "2 pairs"], links: _WordLinks
-) -> Float[np.ndarray, " pairs"]:
+) -> Float[np.ndarray, "pairs"]:
     """The nats, in each pair, of words that the dictionary explains and the other side lacks.
 
     `dogs` and `enfants` keep the same company, but each already has a translation.

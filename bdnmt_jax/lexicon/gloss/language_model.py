@@ -22,18 +22,18 @@ class LanguageModel:
     classes, which is how rare adjectives come to agree with their nouns.
     """
 
-    keys: Int[np.ndarray, " ngrams"]
-    log_probabilities: Float[np.ndarray, " ngrams"]
-    log_backoffs: Float[np.ndarray, " ngrams"]
-    suffixes: Int[np.ndarray, " ngrams"]  # The n-gram without its first word.
-    next_states: Int[np.ndarray, " ngrams"]  # Its longest suffix that some word follows.
-    buckets: Int[np.ndarray, " buckets"]  # A hash table of n-gram numbers, -1 where free.
-    classes: Int[np.ndarray, " words"]
+    keys: Int[np.ndarray, "ngrams"]
+    log_probabilities: Float[np.ndarray, "ngrams"]
+    log_backoffs: Float[np.ndarray, "ngrams"]
+    suffixes: Int[np.ndarray, "ngrams"]  # The n-gram without its first word.
+    next_states: Int[np.ndarray, "ngrams"]  # Its longest suffix that some word follows.
+    buckets: Int[np.ndarray, "buckets"]  # A hash table of n-gram numbers, -1 where free.
+    classes: Int[np.ndarray, "words"]
     log_affinities: Float[np.ndarray, "classes classes"]  # P(second | first) / P(second).
 
     @classmethod
     def fit(
-        cls, words: Int[np.ndarray, " tokens"], classes: Int[np.ndarray, " words"], order: int
+        cls, words: Int[np.ndarray, "tokens"], classes: Int[np.ndarray, "words"], order: int
     ) -> Self:
         """Counts a text of word ids, each line ending in BOUNDARY, up to an order of 2 or more."""
         size = len(classes)
@@ -67,8 +67,8 @@ class LanguageModel:
         )
 
     def advance(
-        self, states: Int[np.ndarray, " n"], words: Int[np.ndarray, " n"]
-    ) -> tuple[Float[np.ndarray, " n"], Int[np.ndarray, " n"]]:
+        self, states: Int[np.ndarray, "queries"], words: Int[np.ndarray, "queries"]
+    ) -> tuple[Float[np.ndarray, "queries"], Int[np.ndarray, "queries"]]:
         """Each word's log-probability in its state, and the state after it.
 
         A line starts in the state BOUNDARY.
@@ -90,7 +90,7 @@ class LanguageModel:
             rows, states, words = rows[more], self.suffixes.take(states[more]), words[more]
         return scores + self.log_probabilities.take(ngrams), self.next_states.take(ngrams)
 
-    def score(self, words: Int[np.ndarray, " tokens"]) -> Float[np.ndarray, " tokens"]:
+    def score(self, words: Int[np.ndarray, "tokens"]) -> Float[np.ndarray, "tokens"]:
         """The log-probability of each word of a text whose lines end in BOUNDARY."""
         states = np.full(len(words), BOUNDARY)
         # A state depends on a few words only, so passes over the whole text soon agree.
@@ -101,7 +101,7 @@ class LanguageModel:
                 return scores
             states = before
 
-    def _find(self, keys: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    def _find(self, keys: Int[np.ndarray, "queries"]) -> Int[np.ndarray, "queries"]:
         """The n-gram with each key, or -1."""
         places = _hash(keys, len(self.buckets))
         found = self.buckets.take(places)
@@ -114,9 +114,9 @@ class LanguageModel:
 
 
 def _count(
-    words: Int[np.ndarray, " tokens"], size: int, order: int
+    words: Int[np.ndarray, "tokens"], size: int, order: int
 ) -> tuple[
-    Int[np.ndarray, " ngrams"], Int[np.ndarray, " ngrams"], Int[np.ndarray, " ngrams"], list[int]
+    Int[np.ndarray, "ngrams"], Int[np.ndarray, "ngrams"], Int[np.ndarray, "ngrams"], list[int]
 ]:
     """The keys, suffixes and Kneser-Ney counts of all n-grams, and where each order ends."""
     keys, suffixes = [np.full(size, -1)], [np.full(size, -1)]
@@ -144,9 +144,9 @@ def _count(
 
 
 def _affinities(
-    classes: Int[np.ndarray, " words"],
-    unigrams: Float[np.ndarray, " words"],
-    bigram_keys: Int[np.ndarray, " bigrams"],
+    classes: Int[np.ndarray, "words"],
+    unigrams: Float[np.ndarray, "words"],
+    bigram_keys: Int[np.ndarray, "bigrams"],
 ) -> Float[np.ndarray, "classes classes"]:
     shares = np.bincount(classes, unigrams).clip(min=1e-12)
     counts = np.tile(CLASS_PRIOR * shares, (len(shares), 1))
@@ -155,11 +155,11 @@ def _affinities(
     return counts / counts.sum(1, keepdims=True) / shares
 
 
-def _hash(keys: Int[np.ndarray, " n"], bucket_count: int) -> Int[np.ndarray, " n"]:
+def _hash(keys: Int[np.ndarray, "queries"], bucket_count: int) -> Int[np.ndarray, "queries"]:
     return (keys * HASH_MULTIPLIER >> 32) & (bucket_count - 1)
 
 
-def _fill_buckets(keys: Int[np.ndarray, " ngrams"]) -> Int[np.ndarray, " buckets"]:
+def _fill_buckets(keys: Int[np.ndarray, "ngrams"]) -> Int[np.ndarray, "buckets"]:
     """Open addressing with linear probing, at most a quarter full."""
     buckets = np.full(4 << len(keys).bit_length(), -1, np.int32)
     waiting = np.flatnonzero(keys >= 0)

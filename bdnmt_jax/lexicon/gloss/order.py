@@ -5,6 +5,7 @@ from jaxtyping import Float, Int
 
 from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, lengths
+from bdnmt_jax.text.ragged import ranges
 
 # A word's odds lean on its class's, those on the language's, and those on FIRST_ODDS.
 FIRST_ODDS = 0.1
@@ -15,29 +16,24 @@ MAX_LOG_ODDS = 0.5
 
 
 def count_swaps(
-    table: PhraseTable, words: Int[np.ndarray, " tokens"], steps: Steps
+    table: PhraseTable, words: Int[np.ndarray, "tokens"], steps: Steps
 ) -> Int[np.ndarray, "2 2 words"]:
     """How often each word, as the first or second of two neighbours, kept or left their order."""
     sources, targets = table.phrases(steps.rows)
     copied = steps.rows == COPY
     spans = np.where(copied, 1, lengths(sources))
-    read = np.repeat(steps.starts - spans.cumsum() + spans, spans) + np.arange(len(words))
+    read = ranges(steps.starts, spans)  # The source tokens, in the order of output.
     read = read[np.repeat(copied | (targets != EMPTY), spans)]  # A dropped word has no place.
     ranks = np.argsort(read)
     placed, swapped = words[read[ranks]], ranks[:-1] > ranks[1:]
-    return np.array(
-        [
-            [
-                np.bincount(side[chosen], minlength=len(table.waits))
-                for chosen in (~swapped, swapped)
-            ]
-            for side in (placed[:-1], placed[1:])
-        ]
-    )
+    counts = np.zeros((2, 2, len(table.waits)), int)
+    for place, neighbours in enumerate((placed[:-1], placed[1:])):
+        np.add.at(counts[place], (swapped.astype(int), neighbours), 1)
+    return counts
 
 
 def swap_scores(
-    counts: Float[np.ndarray, "2 2 words"], classes: Int[np.ndarray, " words"]
+    counts: Float[np.ndarray, "2 2 words"], classes: Int[np.ndarray, "words"]
 ) -> Float[np.ndarray, "2 words"]:
     """The `waits` and `leads` of a table: a pair's two terms add up to its log-odds of a swap."""
     kept, swapped = counts[0].sum(1)

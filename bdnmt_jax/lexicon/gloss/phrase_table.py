@@ -18,21 +18,21 @@ class PhraseTable:
     Rows are sorted by source. An EMPTY source inserts a word; an EMPTY target drops one.
     """
 
-    sources: UInt64[np.ndarray, " rows"]
-    targets: UInt64[np.ndarray, " rows"]
-    scores: Float[np.ndarray, " rows"]
-    estimates: Float[np.ndarray, " rows"]  # The score plus the language model's, out of context.
+    sources: UInt64[np.ndarray, "rows"]
+    targets: UInt64[np.ndarray, "rows"]
+    scores: Float[np.ndarray, "rows"]
+    estimates: Float[np.ndarray, "rows"]  # The score plus the language model's, out of context.
     # Translating word b before an earlier word a scores waits[a] + leads[b].
-    waits: Float[np.ndarray, " words"]
-    leads: Float[np.ndarray, " words"]
+    waits: Float[np.ndarray, "words"]
+    leads: Float[np.ndarray, "words"]
 
-    def translates(self, words: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+    def translates(self, words: Int[np.ndarray, "queries"]) -> Bool[np.ndarray, "queries"]:
         """Whether each word has a row of its own."""
         return np.isin(words.astype(np.uint64), self.sources)
 
     def phrases(
-        self, rows: Int[np.ndarray, " n"]
-    ) -> tuple[UInt64[np.ndarray, " n"], UInt64[np.ndarray, " n"]]:
+        self, rows: Int[np.ndarray, "queries"]
+    ) -> tuple[UInt64[np.ndarray, "queries"], UInt64[np.ndarray, "queries"]]:
         """The source and target of each row. Both are EMPTY for COPY, which is the last index."""
         empty = np.uint64(EMPTY)
         return np.append(self.sources, empty)[rows], np.append(self.targets, empty)[rows]
@@ -41,5 +41,5 @@ class PhraseTable:
 class Steps(NamedTuple):
     """Translations of lines, in the order of output. Each line ends with its boundary's step."""
 
-    starts: Int[np.ndarray, " steps"]  # The first source token that the step translates.
-    rows: Int[np.ndarray, " steps"]  # The row of the table, or COPY.
+    starts: Int[np.ndarray, "steps"]  # The first source token that the step translates.
+    rows: Int[np.ndarray, "steps"]  # The row of the table, or COPY.

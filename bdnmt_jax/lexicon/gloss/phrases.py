@@ -36,17 +36,17 @@ PHRASE_DIRECT_WEIGHT = 0.5  # On top of DIRECT_WEIGHT, as real text gave these f
 class Options(NamedTuple):
     """Ways to translate, in no order and perhaps with repeats."""
 
-    sources: UInt64[np.ndarray, " options"]
-    targets: UInt64[np.ndarray, " options"]
-    scores: Float[np.ndarray, " options"]
+    sources: UInt64[np.ndarray, "options"]
+    targets: UInt64[np.ndarray, "options"]
+    scores: Float[np.ndarray, "options"]
 
 
 def score_options(
-    sources: UInt64[np.ndarray, " n"],
-    targets: UInt64[np.ndarray, " n"],
-    direct: Float[np.ndarray, " n"],
-    inverse: Float[np.ndarray, " n"],
-    extra: Float[np.ndarray, " n"],
+    sources: UInt64[np.ndarray, "pairs"],
+    targets: UInt64[np.ndarray, "pairs"],
+    direct: Float[np.ndarray, "pairs"],
+    inverse: Float[np.ndarray, "pairs"],
+    extra: Float[np.ndarray, "pairs"],
 ) -> Options:
     """Scores pairs by P(target | source), P(source | target) and an extra term."""
     scores = np.log(inverse) + DIRECT_WEIGHT * np.log(direct) * (sources != EMPTY) + extra
@@ -89,6 +89,7 @@ def extract_pairs(table: PhraseTable, steps: Steps) -> UInt64[np.ndarray, "2 pai
     spans, sizes = lengths(sources), lengths(targets)
     step = np.flatnonzero(steps.rows != COPY)
     source, target = np.zeros((2, len(step)), np.uint64)
+    # Of each run: the source span that it touches, the tokens that it covers, and its target words.
     low, high, covered, size = np.zeros((4, len(step)), int)
     found = [np.zeros((2, 0), np.uint64)]
     # All runs grow together. A copy ends one, and every line ends by copying its boundary.

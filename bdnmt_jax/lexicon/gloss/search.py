@@ -9,44 +9,51 @@ from jaxtyping import Float, Int
 from bdnmt_jax.lexicon.gloss.language_model import BOUNDARY, LanguageModel
 from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, lengths, ngrams, unpack
+from bdnmt_jax.text.ragged import ranges
 
 MAX_TOKENS = 100  # A longer line is translated in parts.
 BEAM = 6
 MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
 MAX_JUMP = 3  # Tokens that may wait while a later phrase is translated.
 BATCH_TOKENS = 16_000
-_TRAILING_ONES = np.array([(~mask & mask + 1).bit_length() - 1 for mask in range(256)], np.int32)
+_MASK_BITS = 8  # Enough for a jump and a phrase.
+# For each mask, how many tokens in a row are translated, and so how far the gap moves on.
+_TRAILING_ONES = np.array(
+    [(~mask & mask + 1).bit_length() - 1 for mask in range(1 << _MASK_BITS)], np.int32
+)
 
 
 class _Arcs(NamedTuple):
     """The ways to translate the phrases that start at each token."""
 
-    offsets: Int[np.ndarray, " tokens+1"]
-    rows: Int[np.ndarray, " arcs"]
-    spans: Int[np.ndarray, " arcs"]
-    words: Int[np.ndarray, "arcs 4"]
-    sizes: Int[np.ndarray, " arcs"]
-    scores: Float[np.ndarray, " arcs"]
-    estimates: Float[np.ndarray, " arcs"]
+    offsets: Int[np.ndarray, "tokens+1"]
+    rows: Int[np.ndarray, "arcs"]  # Of the table, or COPY.
+    spans: Int[np.ndarray, "arcs"]  # Source tokens.
+    words: Int[np.ndarray, "arcs 4"]  # The target phrase,
+    sizes: Int[np.ndarray, "arcs"]  # and its length.
+    scores: Float[np.ndarray, "arcs"]
+    estimates: Float[np.ndarray, "arcs"]
 
 
 class _Beam(NamedTuple):
     """Hypotheses that have translated the same number of tokens."""
 
-    lines: Int[np.ndarray, " n"]
-    scores: Float[np.ndarray, " n"]
-    states: Int[np.ndarray, " n"]  # Of the language model.
-    gaps: Int[np.ndarray, " n"]  # The first token that is not translated yet.
-    masks: Int[np.ndarray, " n"]  # A bit for each token from there on: whether it is.
-    parents: Int[np.ndarray, " n"]
-    starts: Int[np.ndarray, " n"]
-    rows: Int[np.ndarray, " n"]
+    lines: Int[np.ndarray, "hypotheses"]
+    scores: Float[np.ndarray, "hypotheses"]
+    states: Int[np.ndarray, "hypotheses"]  # Of the language model.
+    gaps: Int[np.ndarray, "hypotheses"]  # The first token that is not translated yet.
+    masks: Int[np.ndarray, "hypotheses"]  # A bit for each token from there on: whether it is.
+    parents: Int[
+        np.ndarray, "hypotheses"
+    ]  # The hypothesis before, by its number in the history; or -1.
+    starts: Int[np.ndarray, "hypotheses"]  # With `rows`, its last step: see `Steps`.
+    rows: Int[np.ndarray, "hypotheses"]
 
-    def take(self, index: Int[np.ndarray, " m"]) -> "_Beam":
+    def take(self, index: Int[np.ndarray, "chosen"]) -> "_Beam":
         return _Beam(*(field.take(index) for field in self))
 
 
-def parts(tokens: list[str]) -> list[list[str]]:
+def cut_line(tokens: list[str]) -> list[list[str]]:
     """Cuts a line into parts short enough to search. A blank line has none."""
     return [tokens[start : start + MAX_TOKENS] for start in range(0, len(tokens), MAX_TOKENS)]
 
@@ -54,8 +61,8 @@ def parts(tokens: list[str]) -> list[list[str]]:
 def search(
     table: PhraseTable,
     model: LanguageModel,
-    words: Int[np.ndarray, " tokens"],
-    copies: Int[np.ndarray, " tokens"],
+    words: Int[np.ndarray, "tokens"],
+    copies: Int[np.ndarray, "tokens"],
 ) -> Steps:
     """The best translation of each line of `words`.
 
@@ -72,25 +79,24 @@ def search(
     return Steps(np.concatenate(starts), np.concatenate(rows))
 
 
-def _ranges(
-    starts: Int[np.ndarray, " n"], counts: Int[np.ndarray, " n"]
-) -> tuple[Int[np.ndarray, " total"], Int[np.ndarray, " total"]]:
+def _members(
+    starts: Int[np.ndarray, "ranges"], counts: Int[np.ndarray, "ranges"]
+) -> tuple[Int[np.ndarray, "members"], Int[np.ndarray, "members"]]:
     """Every member of every range, after the number of its range."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) + np.repeat(starts - counts.cumsum() + counts, counts)
+    return np.repeat(np.arange(len(counts)), counts), ranges(starts, counts)
 
 
 def _arcs(
     table: PhraseTable,
     model: LanguageModel,
-    words: Int[np.ndarray, " tokens"],
-    copies: Int[np.ndarray, " tokens"],
+    words: Int[np.ndarray, "tokens"],
+    copies: Int[np.ndarray, "tokens"],
 ) -> _Arcs:
     phrases = ngrams(words).T.ravel()
     first = np.searchsorted(table.sources, phrases)
     counts = (np.searchsorted(table.sources, phrases, side="right") - first) * (phrases != EMPTY)
     copied = (counts == 0) & (np.arange(len(counts)) % MAX_PHRASE == 0)
-    owners, rows = _ranges(np.where(copied, COPY, first), counts + copied)
+    owners, rows = _members(np.where(copied, COPY, first), counts + copied)
     starts, spans = owners // MAX_PHRASE, owners % MAX_PHRASE + 1
     real = rows != COPY
     targets = np.where(real, table.phrases(rows)[1], copies[starts].astype(np.uint64))
@@ -113,15 +119,22 @@ def _arcs(
 
 
 def _search_batch(
-    table: PhraseTable, model: LanguageModel, words: Int[np.ndarray, " tokens"], arcs: _Arcs
+    table: PhraseTable, model: LanguageModel, words: Int[np.ndarray, "tokens"], arcs: _Arcs
 ) -> Steps:
+    """Stack k has the hypotheses that cover k tokens. Survivors are numbered in one history."""
     ends = np.flatnonzero(words == BOUNDARY)
     sizes = np.diff(ends, prepend=-1)
     zeros = np.zeros(len(ends), np.int32)
     start = _Beam(
-        np.arange(len(ends)), zeros.astype(np.float32), zeros + BOUNDARY, ends - sizes + 1,
-        zeros, zeros - 1, zeros, zeros,
-    )  # fmt: skip
+        lines=np.arange(len(ends)),
+        scores=zeros.astype(np.float32),
+        states=zeros + BOUNDARY,
+        gaps=ends - sizes + 1,
+        masks=zeros,
+        parents=zeros - 1,
+        starts=zeros,
+        rows=zeros,
+    )
     stacks: list[list[_Beam]] = [[start], *([] for _ in range(sizes.max() + MAX_PHRASE))]
     history: list[_Beam] = []
     finals, total = zeros.copy(), 0
@@ -153,8 +166,8 @@ def _concatenate(beams: list[_Beam]) -> _Beam:
 
 
 def _shortfalls(
-    lines: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]
-) -> Float[np.ndarray, " n"]:
+    lines: Int[np.ndarray, "hypotheses"], scores: Float[np.ndarray, "hypotheses"]
+) -> Float[np.ndarray, "hypotheses"]:
     """How far each score is below the best of its line."""
     best = np.full(lines.max(initial=0) + 1, -np.inf, scores.dtype)
     np.maximum.at(best, lines, scores)
@@ -166,7 +179,7 @@ def _prune(beam: _Beam, width: int) -> _Beam:
     shortfalls = _shortfalls(beam.lines, beam.scores)
     kept = np.flatnonzero(shortfalls < MARGIN)
     kept = kept[np.argsort(beam.lines[kept] * MARGIN + shortfalls[kept])]
-    futures = (beam.gaps[kept] << 8 | beam.masks[kept]) << 32 | beam.states[kept]
+    futures = (beam.gaps[kept] << _MASK_BITS | beam.masks[kept]) << 32 | beam.states[kept]
     kept = kept[np.sort(np.unique(futures, return_index=True)[1])]
     lines = beam.lines[kept]
     within = np.ones(len(kept), bool)
@@ -175,7 +188,7 @@ def _prune(beam: _Beam, width: int) -> _Beam:
 
 
 def _insert(
-    table: PhraseTable, model: LanguageModel, beam: _Beam, numbers: Int[np.ndarray, " n"]
+    table: PhraseTable, model: LanguageModel, beam: _Beam, numbers: Int[np.ndarray, "hypotheses"]
 ) -> _Beam:
     """Follows hypotheses with each word that may be inserted."""
     count = np.searchsorted(table.sources, np.uint64(EMPTY), side="right")
@@ -197,13 +210,14 @@ def _insert(
 def _grow(
     table: PhraseTable,
     model: LanguageModel,
-    words: Int[np.ndarray, " tokens"],
-    ends: Int[np.ndarray, " lines"],
+    words: Int[np.ndarray, "tokens"],
+    ends: Int[np.ndarray, "lines"],
     arcs: _Arcs,
     beam: _Beam,
-    numbers: Int[np.ndarray, " n"],
-) -> tuple[_Beam, Int[np.ndarray, " m"]]:
+    numbers: Int[np.ndarray, "hypotheses"],
+) -> tuple[_Beam, Int[np.ndarray, "grown"]]:
     """Translates one more phrase in every promising way. Also returns each phrase's length."""
+    # A move is a hypothesis and the token to start at. It costs a swap with each token that waits.
     jumps = np.arange(MAX_JUMP + 1)[:, None]
     near = words.take(beam.gaps + jumps, mode="clip")
     free = beam.masks >> jumps & 1 == 0
@@ -216,8 +230,9 @@ def _grow(
     allowed[0] = True  # Only a step in order may take the boundary.
     jump, parent = np.nonzero(allowed)
     start = beam.gaps[parent] + jump
-    move, arc = _ranges(arcs.offsets[start], arcs.offsets[start + 1] - arcs.offsets[start])
+    move, arc = _members(arcs.offsets[start], arcs.offsets[start + 1] - arcs.offsets[start])
 
+    # An arc must be promising, and overlap nothing that is translated already.
     promising = np.flatnonzero(shortfalls[allowed][move] - arcs.estimates[arc] < MARGIN)
     move, arc = move[promising], arc[promising]
     bits = (1 << arcs.spans[arc]) - 1 << jump[move]
@@ -233,13 +248,19 @@ def _grow(
     masks = beam.masks[parent] | bits
     shifts = _TRAILING_ONES[masks]
     grown = _Beam(
-        beam.lines[parent], scores, states, beam.gaps[parent] + shifts, masks >> shifts,
-        numbers[parent], start[move], arcs.rows[arc],
-    )  # fmt: skip
+        lines=beam.lines[parent],
+        scores=scores,
+        states=states,
+        gaps=beam.gaps[parent] + shifts,
+        masks=masks >> shifts,
+        parents=numbers[parent],
+        starts=start[move],
+        rows=arcs.rows[arc],
+    )
     return grown, arcs.spans[arc]
 
 
-def _trace(history: _Beam, finals: Int[np.ndarray, " lines"]) -> Steps:
+def _trace(history: _Beam, finals: Int[np.ndarray, "lines"]) -> Steps:
     """Follows each line's last hypothesis back to its first."""
     used = np.zeros(len(history.lines), bool)
     while len(finals := finals[history.parents[finals] >= 0]):

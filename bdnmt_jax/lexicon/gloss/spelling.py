@@ -10,18 +10,18 @@ from typing import Self
 
 import regex
 
-from bdnmt_jax.text.words import SLOTS, WORD_CHARACTER
+from bdnmt_jax.text.words import SLOTS, URL, WORD, WORD_CHARACTER
 
-_LETTERS = f"{WORD_CHARACTER}+"
 # Addresses, `3.5`, `1,000`, `notes.txt` and `t-shirt` are whole; apostrophes are placed later.
 _PIECE = regex.compile(
-    rf"\w+://\S*[\w/]|{_LETTERS}(?:(?:[-.@_'’]|(?<=\d)[,:/](?=\d)){_LETTERS})*|\S"
+    rf"{URL}|{WORD.pattern}(?:(?:[-.@_'’]|(?<=\d)[,:/](?=\d)){WORD.pattern})*|\S"
 )
 _HYPHEN = regex.compile("(-)")
 _APOSTROPHE = regex.compile("(['’])")
 _WORD_EDGE = regex.compile(f"{WORD_CHARACTER}|[{SLOTS}]")
-_FIRST_WORD = regex.compile(f"{_LETTERS}|[{SLOTS}]")
+_FIRST_WORD = regex.compile(f"{WORD.pattern}|[{SLOTS}]")
 _DIGIT = regex.compile(r"\d")
+_Chunks = list[list[str]]  # A line: the tokens of each stretch between spaces.
 
 SENTENCE_ENDS = frozenset(".!?。！？។။")
 
@@ -102,38 +102,8 @@ class Spelling:
 
     @classmethod
     def fit(cls, lines: Iterable[str], tokenise: Tokeniser) -> Self:
-        forms: collections.Counter[str] = collections.Counter()
-        votes: dict[str, list[list[int]]] = {}
-        for line in lines:
-            chunks = [tokenise.split_chunk(chunk) for chunk in line.split()]
-            tokens = [token for chunk in chunks for token in chunk]
-            # A capital at the start, or after most marks, says nothing about the word.
-            forms.update(
-                token
-                for before, token in itertools.pairwise([".", *tokens])
-                if token.islower() or _WORD_EDGE.search(before) or before in ",-"
-            )
-            touching = [index > 0 for chunk in chunks for index in range(len(chunk))]
-            uses: dict[str, int] = {}
-            for index, token in enumerate(tokens):
-                if not is_word(token):
-                    mark = fold(token)
-                    uses[mark] = uses.get(mark, -1) + 1
-                    vote = votes.setdefault(mark, [[0, 0], [0, 0]])[uses[mark] % 2]
-                    for side, other in enumerate((index - 1, index + 1)):
-                        if 0 <= other < len(tokens) and _WORD_EDGE.search(tokens[other]):
-                            vote[side] += 1 if touching[index + side] else -1
-        usual = {fold(form): form for form, _ in reversed(forms.most_common())}
-        return cls(
-            {word: form for word, form in usual.items() if word != form},
-            {
-                mark: [
-                    [vote > 0 for vote in odd],
-                    [(vote or other) > 0 for vote, other in zip(even, odd, strict=True)],
-                ]
-                for mark, (odd, even) in votes.items()
-            },
-        )
+        chunked = [[tokenise.split_chunk(chunk) for chunk in line.split()] for line in lines]
+        return cls(_learn_cases(chunked), _learn_touches(chunked))
 
     def join(self, tokens: Sequence[str]) -> str:
         """Writes tokens as one line."""
@@ -145,12 +115,47 @@ class Spelling:
             if not is_word(token):
                 mark = fold(token)
                 uses[mark] = uses.get(mark, -1) + 1
-                before, touch_next = (self.touches.get(mark) or _usual_touches(mark))[
-                    uses[mark] % 2
-                ]
+                touches = self.touches.get(mark) or _usual_touches(mark)
+                before, touch_next = touches[uses[mark] % 2]
                 touch_last |= before
             parts.append(token if touch_last else " " + token)
         return "".join(parts)
+
+
+def _learn_cases(lines: list[_Chunks]) -> dict[str, str]:
+    # A capital at the start, or after most marks, says nothing about the word.
+    forms = collections.Counter(
+        token
+        for chunks in lines
+        for before, token in itertools.pairwise(itertools.chain(".", *chunks))
+        if token.islower() or _WORD_EDGE.search(before) or before in ",-"
+    )
+    usual = {fold(form): form for form, _ in reversed(forms.most_common())}
+    return {word: form for word, form in usual.items() if word != form}
+
+
+def _learn_touches(lines: list[_Chunks]) -> dict[str, list[list[bool]]]:
+    """Each word beside a mark is a vote. Even uses that got none follow the odd ones."""
+    votes: dict[str, list[list[int]]] = {}
+    for chunks in lines:
+        tokens = [token for chunk in chunks for token in chunk]
+        touching = [index > 0 for chunk in chunks for index in range(len(chunk))]
+        uses: dict[str, int] = {}
+        for index, token in enumerate(tokens):
+            if not is_word(token):
+                mark = fold(token)
+                uses[mark] = uses.get(mark, -1) + 1
+                vote = votes.setdefault(mark, [[0, 0], [0, 0]])[uses[mark] % 2]
+                for side, other in enumerate((index - 1, index + 1)):
+                    if 0 <= other < len(tokens) and _WORD_EDGE.search(tokens[other]):
+                        vote[side] += 1 if touching[index + side] else -1
+    return {
+        mark: [
+            [vote > 0 for vote in odd],
+            [(vote or other) > 0 for vote, other in zip(even, odd, strict=True)],
+        ]
+        for mark, (odd, even) in votes.items()
+    }
 
 
 def _usual_touches(mark: str) -> list[list[bool]]:

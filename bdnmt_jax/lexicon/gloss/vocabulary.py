@@ -41,7 +41,7 @@ class Vocabulary:
         common = counts.most_common((1 << WORD_BITS) - len(RESERVED))
         return cls([*RESERVED, *(word for word, _ in common)])
 
-    def encode(self, lines: Iterable[Sequence[str]]) -> Int[np.ndarray, " tokens"]:
+    def encode(self, lines: Iterable[Sequence[str]]) -> Int[np.ndarray, "tokens"]:
         """The ids of tokenised lines, each followed by BOUNDARY."""
         ids = ([*map(self.id, line), BOUNDARY] for line in lines)
         return np.fromiter(itertools.chain.from_iterable(ids), np.int32)
@@ -58,7 +58,7 @@ class Vocabulary:
         ids = (phrase >> WORD_BITS * place & (1 << WORD_BITS) - 1 for place in range(MAX_PHRASE))
         return [self.words[word] for word in ids if word]
 
-    def classes(self) -> Int[np.ndarray, " words"]:
+    def classes(self) -> Int[np.ndarray, "words"]:
         """Rough parts of speech: a frequent word stands alone, the others group by ending."""
         rest = self.words[OWN_CLASSES:]
         endings = collections.Counter(word[-length:] for word in rest for length in (1, 2, 3))
@@ -78,28 +78,28 @@ class Vocabulary:
         return self.ids.get(fold(token)) or (NUMBER if is_number(token) else UNKNOWN)
 
 
-def unpack(phrases: UInt64[np.ndarray, " n"]) -> Int[np.ndarray, "n 4"]:
+def unpack(phrases: UInt64[np.ndarray, "phrases"]) -> Int[np.ndarray, "phrases 4"]:
     """The words of each phrase, padded with zeros."""
     return np.ascontiguousarray(phrases, "<u8").view("<u2").reshape(-1, MAX_PHRASE)
 
 
-def lengths(phrases: UInt64[np.ndarray, " *n"]) -> Int[np.ndarray, " *n"]:
+def lengths(phrases: UInt64[np.ndarray, "*phrases"]) -> Int[np.ndarray, "*phrases"]:
     limits = np.array([1 << WORD_BITS * place for place in range(MAX_PHRASE)], np.uint64)
     return np.searchsorted(limits, phrases, side="right")
 
 
 def append(
-    phrases: UInt64[np.ndarray, " n"],
-    length: Int[np.ndarray, " n"] | int,
-    more: Integer[np.ndarray, " n"],
-) -> UInt64[np.ndarray, " n"]:
+    phrases: UInt64[np.ndarray, "phrases"],
+    length: Int[np.ndarray, "phrases"] | int,
+    more: Integer[np.ndarray, "phrases"],
+) -> UInt64[np.ndarray, "phrases"]:
     """Each phrase, of the given length, followed by another."""
     return phrases | more.astype(np.uint64) << np.asarray(length * WORD_BITS, np.uint64)
 
 
 def distinct_pairs(
-    pairs: UInt64[np.ndarray, "2 n"],
-) -> tuple[UInt64[np.ndarray, "2 distinct"], Int[np.ndarray, " n"]]:
+    pairs: UInt64[np.ndarray, "2 pairs"],
+) -> tuple[UInt64[np.ndarray, "2 distinct"], Int[np.ndarray, "pairs"]]:
     """The sorted distinct columns, and where each column is among them."""
     (firsts, rows), (seconds, columns) = (np.unique(side, return_inverse=True) for side in pairs)
     width = max(len(seconds), 1)
@@ -107,7 +107,7 @@ def distinct_pairs(
     return np.stack([firsts[cells // width], seconds[cells % width]]), index
 
 
-def ngrams(words: Int[np.ndarray, " tokens"]) -> UInt64[np.ndarray, "4 tokens"]:
+def ngrams(words: Int[np.ndarray, "tokens"]) -> UInt64[np.ndarray, "4 tokens"]:
     """The phrase of each length that starts at each token; EMPTY if it would leave the line."""
     phrases = np.zeros((MAX_PHRASE, len(words)), np.uint64)
     phrases[0] = words

@@ -11,7 +11,7 @@ from bdnmt_jax.lexicon.gloss.order import count_swaps, swap_scores
 from bdnmt_jax.lexicon.gloss.phrase_table import COPY, PhraseTable, Steps
 from bdnmt_jax.lexicon.gloss.phrases import Options, build_table, score_options
 from bdnmt_jax.lexicon.gloss.search import search
-from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, NUMBER, UNKNOWN, distinct_pairs, lengths
+from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, RESERVED, UNKNOWN, distinct_pairs, lengths
 
 PRIOR_USES = 2.0  # The prior counts as this many uses of each source phrase.
 PRIOR_INSERTIONS = 0.1
@@ -45,7 +45,7 @@ class PairModel:
             # The geometric mean keeps only what the directions agree on.
             self.joint = np.sqrt(estimates[0] * estimates[1])
 
-    def conditional(self, side: int) -> Float[np.ndarray, " pairs"]:
+    def conditional(self, side: int) -> Float[np.ndarray, "pairs"]:
         """The probability of each pair, given its phrase on one side."""
         return self.joint / self._totals(side, self.joint)
 
@@ -62,18 +62,16 @@ class PairModel:
         swaps = swap_scores(self._swaps[side], self.corpora[side].model.classes)
         return build_table([options, *more], swaps, self.corpora[1 - side].model)
 
-    def translate(self, side: int, table: PhraseTable, words: Int[np.ndarray, " tokens"]) -> Steps:
+    def translate(self, side: int, table: PhraseTable, words: Int[np.ndarray, "tokens"]) -> Steps:
         """Searches some of one corpus. A word without a row counts as unknown."""
-        copies = np.where(words > NUMBER, UNKNOWN, words)
+        copies = np.where(words < len(RESERVED), words, UNKNOWN)
         return search(table, self.corpora[1 - side].model, words, copies)
 
-    def _totals(
-        self, side: int, values: Float[np.ndarray, " pairs"]
-    ) -> Float[np.ndarray, " pairs"]:
+    def _totals(self, side: int, values: Float[np.ndarray, "pairs"]) -> Float[np.ndarray, "pairs"]:
         """For each pair, the sum over all that share its phrase on one side."""
         return np.bincount(self._groups[side], values)[self._groups[side]]
 
-    def _balance(self, joint: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, " pairs"]:
+    def _balance(self, joint: Float[np.ndarray, "pairs"]) -> Float[np.ndarray, "pairs"]:
         """Scales pairs towards the frequencies of both their phrases, and never beyond either."""
         for _ in range(BALANCING_PASSES):
             for side in (0, 1):
@@ -83,11 +81,12 @@ class PairModel:
             joint = joint * (self._shares[side] / self._totals(side, joint)).clip(max=1)
         return joint
 
-    def _estimate(self, side: int, tokens: int) -> Float[np.ndarray, " pairs"]:
+    def _estimate(self, side: int, tokens: int) -> Float[np.ndarray, "pairs"]:
         """Translates some more of one corpus, and returns the joint as that side sees it."""
         table, words = self.table(side), self.corpora[side].read(tokens)
         steps = self.translate(side, table, words)
-        used = np.stack(table.phrases(steps.rows[steps.rows != COPY]))[:: -1 if side else 1]
+        sources, targets = table.phrases(steps.rows[steps.rows != COPY])
+        used = np.stack([targets, sources] if side else [sources, targets])
         _, index = distinct_pairs(np.hstack([self._phrases, used]))
         pairs, uses = np.split(index, [len(self.joint)])
         self._uses[side] = DECAY * self._uses[side] + np.bincount(uses, minlength=len(pairs))[pairs]
