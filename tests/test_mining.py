@@ -196,7 +196,7 @@ def test_planted_pairs_are_found_with_their_line_numbers(haystack, mine):
     true = sum((row[4], row[3]) in planted for row in rows)
     assert true >= 85 and true >= 0.9 * len(rows)
     assert mine("--from=fr", "--top=7") == rows[:7]
-    assert mine("--from=fr", f"--threshold={float(rows[20][0]) + 1e-4}") == rows[:20]
+    assert mine("--from=fr", f"--threshold={float(rows[20][0]) + 1e-6}") == rows[:20]
 
 
 def test_a_run_serves_as_the_encoder(haystack, mine, trained):

@@ -35,7 +35,7 @@ def run(flags: argparse.Namespace) -> None:
         if flags.output:
             file = stack.enter_context(flags.output.open("w", encoding="utf-8", newline="\n"))
         for score, *fields in pairs:
-            print(f"{score:.4f}", *fields, sep="\t", file=file)
+            print(f"{score:.6f}", *fields, sep="\t", file=file)
     logger.info("The vectors are in %s. Delete it unless you will mine this text again.", folder)
 
 

@@ -17,7 +17,6 @@ from bdnmt_jax.mining.search import Neighbours, nearest
 from bdnmt_jax.mining.sentences import Sentences
 from bdnmt_jax.mining.vectors import Indices, Vectors, Whitening, stored_vectors, unit
 
-_SHORTLIST = 16
 _DICTIONARY_WEIGHT = 0.2  # Of its cosine, against the encoder's.
 _CHUNK = 8192
 
@@ -34,13 +33,11 @@ class Candidates:
 
     def find(self, k: int) -> tuple[Neighbours, Neighbours]:
         """At least `k` neighbours of each source sentence, and of each target sentence."""
-        k = max(k, _SHORTLIST) if self.lexicons else k
+        blend = WITH_ENCODER if self.encoder else ALONE
+        k = max(k, blend.shortlist) if self.lexicons else k
         checkpoint = self._path("neighbours.npz", self._identity, k)
         found = nearest(self._vectors(0), self._vectors(1), k, checkpoint=checkpoint)
-        if not self._dictionary:
-            return found
-        blend = WITH_ENCODER if self.encoder else ALONE
-        return rescore(found, self.corpora, self._dictionary, blend)
+        return rescore(found, self.corpora, self._dictionary, blend) if self._dictionary else found
 
     def _vectors(self, side: int) -> Vectors:
         """All the evidence side by side, so that a cosine is a weighted mean of its cosines."""

@@ -73,7 +73,7 @@ class Miner:
         pairs = retrieve(forward, backward, settings.retrieval)
         if threshold is None:
             threshold = estimate_threshold(*found, settings.neighbours)
-            logger.info("The estimated threshold is %.4f", threshold)
+            logger.info("The estimated threshold is %.6f", threshold)
         pairs = self._select(pairs, threshold, source, target)
         return (
             MinedPair(float(score), source.line(i), target.line(j), source[i], target[j])

@@ -15,14 +15,15 @@ _CHUNK = 2048
 
 
 class Blend(NamedTuple):
+    shortlist: int  # The neighbours of each sentence that are rescored.
     cosine_weight: float
     coverage_power: int
     length_spread: float  # Of the Gaussian that damps a pair by the log of its ratio of lengths.
 
 
-ALONE = Blend(1 / 3, 1, 0.5)
+ALONE = Blend(64, 1 / 3, 1, 0.5)
 # An encoder already sees length, and the few shared names that give unrelated sentences coverage.
-WITH_ENCODER = Blend(1.2, 2, 0.8)
+WITH_ENCODER = Blend(16, 1.2, 2, 0.8)
 
 
 def rescore(
