@@ -1,1 +1,1 @@
-"""Speed comparisons. Each module is a script: see docs/results.md."""
+"""Speed comparisons with the best alternatives: see docs/benchmarks.md."""

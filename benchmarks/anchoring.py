@@ -1,0 +1,70 @@
+"""The lookup table against a Python loop that does the same job, and against a training step."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.text.ragged import Ragged
+from bdnmt_jax.text.subwords import word_starts
+from benchmarks.timing import Row, against, take_turns, within
+from benchmarks.training import Trainer
+from benchmarks.workload import Workload
+
+Word = tuple[int, ...]
+_LINES = 10_000
+
+
+def anchoring(workload: Workload) -> Iterator[Row]:
+    table, text = workload.prepared.assets.anchors(0), workload.source_text
+    text = text.take(np.arange(min(len(text), _LINES)))
+    entries, sentences = python_dictionary(table), split_words(text, table)
+    loop = functools.partial(python_anchor, entries, table.phrase_words, sentences)
+    assert loop() == table.anchor(text).to_lists(), "The peer does another job."
+
+    def counted(work: functools.partial) -> int:
+        work()
+        return len(text.values)
+
+    systems = {"ours": functools.partial(table.anchor, text), "python": loop}
+    timed = {name: functools.partial(counted, work) for name, work in systems.items()}
+    speeds = take_turns(timed, workload.sizes.turns)
+    yield against("anchoring/python", speeds["ours"], speeds["python"], 20.0)
+
+    step = take_turns({"mt": Trainer(workload, "mt").train}, 1)["mt"]
+    # An AT step anchors both of its sides.
+    share = 2 * step.tokens_per_second / speeds["ours"].tokens_per_second
+    yield within("anchoring/step", 100 * share, 2.0, "% of a step")
+
+
+def python_dictionary(table: LookupTable) -> dict[Word, list[int]]:
+    keys = (tuple(token for token in key if token != -1) for key in table.keys.tolist())
+    return dict(zip(keys, table.choices.take(table.first_choice).to_lists(), strict=True))
+
+
+def split_words(text: Ragged, table: LookupTable) -> list[list[Word]]:
+    """The peer is given its word boundaries outside the timing."""
+    sentences = []
+    for ids in map(np.array, text.to_lists()):
+        starts = np.flatnonzero(word_starts(table.kinds[ids]))
+        sentences.append([tuple(word.tolist()) for word in np.split(ids, starts[1:])])
+    return sentences
+
+
+def python_anchor(
+    entries: dict[Word, list[int]], phrase_words: int, sentences: list[list[Word]]
+) -> list[list[int]]:
+    anchored = []
+    for words in sentences:
+        output, index = list[int](), 0
+        while index < len(words):
+            for span in range(phrase_words, 1, -1):
+                if translation := entries.get(sum(words[index : index + span], ())):
+                    break
+            else:
+                span, translation = 1, entries.get(words[index])
+            output += translation or words[index]
+            index += span
+        anchored.append(output)
+    return anchored
