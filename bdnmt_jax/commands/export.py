@@ -55,6 +55,9 @@ def _obstacle(model: ModelFolder, name: str) -> str | None:
         return "it has only been pretrained. Use --format=orbax"
     if name == "savedmodel" and type(model.assets.tokenizer) is not Tokenizer:
         return "its tokenizer is not SentencePiece. Use ctranslate2 or orbax"
+    pairs = ((source.language, target.language) for source, target in model.card.directions)
+    if name == "savedmodel" and any(model.assets.segmentation(*pair) for pair in pairs):
+        return "a graph cannot split its unspaced script into words. Use ctranslate2 or orbax"
     if name == "ctranslate2" and model.card.architecture.output_transform:
         return "CTranslate2 has nothing like XLM-R's output layer. Use savedmodel or orbax"
     return None
