@@ -5,6 +5,8 @@ import pytest
 
 from bdnmt_jax import Translator
 from bdnmt_jax.decoding import combination
+from bdnmt_jax.decoding.one_way import Sources
+from bdnmt_jax.text.ragged import Ragged
 
 GOOD, SCRAMBLED = "Le chat dort dans le jardin.", "Le dort jardin chat le dans."
 
@@ -33,6 +35,13 @@ def test_the_gloss_wins_when_the_model_is_unsure_or_could_not_see_all(translator
 def test_a_sentence_far_beyond_the_training_text_gets_its_gloss(translator):
     line = "The cat sleeps and " + "my friend buys some carrots and " * 6 + "the dog sleeps."
     assert translator.translate([line], "en") == translator.assets.glosser(0).translate([line])
+
+
+def test_each_part_of_a_long_sentence_is_guided_by_its_own_part_of_the_gloss():
+    parts = Ragged.from_lists([[1, 1], [2], [2, 2], [2], [3]])
+    glosses = Ragged.from_lists([[5], range(8), []])
+    guides = Sources([], parts, np.array([0, 1, 1, 1, 2])).cut_alike(glosses)
+    assert guides.to_lists() == [[5], [0, 1], [2, 3, 4, 5], [6, 7], []]
 
 
 def test_a_translation_does_not_depend_on_its_batch(translator, sample):

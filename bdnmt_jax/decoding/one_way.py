@@ -37,12 +37,21 @@ def join(
     return Translation(text, score, any(part.cut_off for part in parts))
 
 
-class _Sources(NamedTuple):
+class Sources(NamedTuple):
     """Sentences as the model reads them. One that is too long has several parts."""
 
     hidden: list[Hidden]
     parts: Ragged
     owners: Int[np.ndarray, "parts"]
+
+    def cut_alike(self, sentences: Ragged) -> Ragged:
+        """Cuts a translation of each sentence into parts of the same proportions."""
+        starts = self.parts.offsets[:-1]
+        before = starts - starts[np.searchsorted(self.owners, self.owners)]
+        wholes = np.bincount(self.owners, self.parts.lengths).astype(int).clip(min=1)
+        cuts = before * sentences.lengths[self.owners] // wholes[self.owners]
+        offsets = np.append(sentences.offsets[self.owners] + cuts, len(sentences.values))
+        return Ragged(sentences.values, offsets)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +74,7 @@ class OneWay:
         glosses = self._glosser.translate([each.unanchored for each in sources.hidden])
         guides = self._writer.encode(glosses)
         wide = search._replace(best=search.beam, guidance=combination.GUIDANCE)
-        found = self._search(sources, wide, guides.take(sources.owners))
+        found = self._search(sources, wide, sources.cut_alike(guides))
         # The gloss does better without slots, but only they can enforce a glossary.
         filled = map(Hidden.fill, sources.hidden, glosses)
         for row, gloss in zip(
@@ -95,13 +104,13 @@ class OneWay:
     def _writer(self) -> Tokenizer:
         return self.assets.tokenizer_for(self.direction.target.language)
 
-    def _read(self, sentences: list[str], glossary: Lexicon | None) -> _Sources:
+    def _read(self, sentences: list[str], glossary: Lexicon | None) -> Sources:
         source = self.direction.source
         hidden, reader = self._hide(sentences, glossary), self.assets.tokenizer_for(source.language)
         ids = reader.encode([sentence.text for sentence in hidden])
         if source.anchored:
             ids = self.assets.anchors(source.language).anchor(ids)
-        return _Sources(hidden, *_split_long(ids, self.card.max_length - 1, reader))
+        return Sources(hidden, *_split_long(ids, self.card.max_length - 1, reader))
 
     def _hide(self, sentences: list[str], glossary: Lexicon | None) -> list[Hidden]:
         if self.card.slots == "none":
@@ -114,7 +123,7 @@ class OneWay:
         return [bypass.hide(sentence, glossary) for sentence in sentences]
 
     def _search(
-        self, sources: _Sources, search: Search, guides: Ragged | None = None
+        self, sources: Sources, search: Search, guides: Ragged | None = None
     ) -> list[list[Translation]]:
         """The model's hypotheses, with their parts joined and their slots filled."""
         hidden, parts, owners = sources
