@@ -101,6 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if on_accelerator() != torch.cuda.is_available():
         raise UserError("Only one of JAX and PyTorch sees a GPU. Install both for the same device.")
     tune_process()
+    torch.set_num_threads(len(os.sched_getaffinity(0)))  # As many as XLA takes.
     print(
         f"{jax.devices()[0].device_kind}, {torch.get_num_threads()} threads; "
         f"JAX {jax.__version__}, PyTorch {torch.__version__} "
