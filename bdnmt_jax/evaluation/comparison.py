@@ -1,6 +1,7 @@
 """A model's scores beside those of the baselines that need no model."""
 
 import dataclasses
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Self
 
@@ -56,6 +57,9 @@ class Comparison:
             model.bleu_signature,
             model.chrf_signature,
         ]
+        if GLOSS in self.texts:  # Beam search may choose the gloss, which would hide a weak model.
+            same = sum(map(operator.eq, self.texts[MODEL], self.texts[GLOSS]))
+            rows.append(f"{same / self.lines:.0%} of the translations are the same as the gloss's")
         rows += [self.rates.summary(), *self.warnings()]
         for source, translation in zip(
             self.texts[SOURCE][:_SAMPLES], self.texts[MODEL], strict=False
