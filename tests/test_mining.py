@@ -10,6 +10,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from tiny_pretrained import write_xlm_r
 
 from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.decoding.model_folder import ModelFolder
@@ -203,6 +204,16 @@ def test_a_run_serves_as_the_encoder(haystack, mine, trained):
     for evidence, least in (("encoder", 20), ("both", 40)):
         rows = mine(f"--evidence={evidence}", f"--encoder={trained[0]}", "--top=50")
         assert sum(tuple(row[3:]) in haystack[1] for row in rows) >= least
+
+
+def test_a_pretrained_encoder_reads_each_sentence_once(haystack, mine, tmp_path, monkeypatch):
+    corpora = [list(read_lines(haystack[0] / f"mono.{code}")) for code in ("en", "fr")]
+    write_xlm_r(tmp_path / "model", corpora)
+    flags = "--evidence=both", f"--encoder={tmp_path / 'model'}", "--top=20"
+    rows = mine(*flags)
+    monkeypatch.delattr(Encoder, "embed")
+    assert len(rows) == 20 and mine(*flags) == rows
+    assert len(mine(*flags, "--no-whiten")) == 20
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def nearest(
     vectors is in memory. A search that was interrupted goes on from its `checkpoint`.
     """
     placement = Placement()
-    block = block or (16_384 if on_accelerator() else 2048)
+    block = block or (16_384 if on_accelerator() else 1024)
     stripe = placement.devices * _even_size(-(-len(sources) // placement.devices), block)
     done = 0
     forward = _empty(len(sources), min(k, len(targets)))
