@@ -201,9 +201,9 @@ def test_planted_pairs_are_found_with_their_line_numbers(haystack, mine):
 
 
 def test_a_run_serves_as_the_encoder(haystack, mine, trained):
-    for evidence, least in (("encoder", 20), ("both", 40)):
+    for evidence in ("encoder", "both"):
         rows = mine(f"--evidence={evidence}", f"--encoder={trained[0]}", "--top=50")
-        assert sum(tuple(row[3:]) in haystack[1] for row in rows) >= least
+        assert sum(tuple(row[3:]) in haystack[1] for row in rows) >= 45
 
 
 def test_a_pretrained_encoder_reads_each_sentence_once(haystack, mine, tmp_path, monkeypatch):

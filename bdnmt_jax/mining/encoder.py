@@ -75,7 +75,7 @@ class Encoder:
         padding = (0, -len(owners) % self._rows), (0, 0)
         arrays = [np.pad(x, padding) for x in (*rows, owners.astype(np.int32))]
         model = Transformer(architecture, compute_dtype())
-        sums = 0
+        sums = jnp.zeros(())
         for start in range(0, len(owners), self._rows):
             batch = self._placement.put_rows([x[start : start + self._rows] for x in arrays])
             sums += _sum_outputs(model, params, Rows(*batch[:-1]), batch[-1], self.chunk)

@@ -48,20 +48,10 @@ class Miner:
     def mine(self, corpus: Corpus) -> Iterator[MinedPair]:
         """The pairs in two languages' monolingual text, best first."""
         settings, threshold = self.settings, _check(self.settings)
-        corpus = dataclasses.replace(corpus, mined=True)
-        sides = [dataclasses.replace(corpus, languages=(each,)) for each in corpus.languages]
-        names = [", ".join(map(str, side.paths(self.task))) for side in sides]
         codes = [self.task.languages[language] for language in corpus.languages]
-        sieves = [Sieve(settings.min_words, settings.max_words) for _ in sides]
-        lexicons, encoder = self._lexicons(*codes), None
-        if settings.evidence != "dictionary":
-            encoder = Encoder(settings.encoder, settings.layer, codes)
-
+        lexicons, encoder = self._lexicons(*codes), self._encoder(codes)
         with self._lock():
-            source, target = (
-                Sentences.read((line for (line,) in side.read(self.task)), *rest, self.folder)
-                for side, *rest in zip(sides, names, codes, sieves, strict=True)
-            )
+            source, target = (self._read(corpus, language) for language in corpus.languages)
             if threshold is None and min(len(source), len(target)) <= settings.neighbours:
                 raise UserError("There is too little text to estimate a threshold. Give one.")
             candidates = Candidates(
@@ -90,6 +80,21 @@ class Miner:
                 "Choose a recipe that needs none, or set mining.top to take the best there are."
             )
         return pairs if ordered == corpus else [(target, source) for source, target in pairs]
+
+    def _read(self, corpus: Corpus, language: int) -> Sentences:
+        side = dataclasses.replace(corpus, languages=(language,))
+        return Sentences.read(
+            (line for (line,) in side.read(self.task)),
+            ", ".join(map(str, side.paths(self.task))),
+            self.task.languages[language],
+            Sieve(self.settings.min_words, self.settings.max_words),
+            self.folder,
+        )
+
+    def _encoder(self, codes: list[str]) -> Encoder | None:
+        if self.settings.evidence == "dictionary":
+            return None
+        return Encoder(self.settings.encoder, self.settings.layer, codes)
 
     def _lexicons(self, source: str, target: str) -> tuple[Lexicon, Lexicon] | None:
         if self.settings.evidence == "encoder":

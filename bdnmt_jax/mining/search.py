@@ -140,7 +140,7 @@ def _merge(known: Neighbours, similarities: Array, indices: Array) -> Neighbours
     similarities = jnp.concatenate([known.similarities, similarities], -1)
     indices = jnp.concatenate([known.indices, indices], -1)
     best, places = jax.lax.top_k(similarities, known.indices.shape[-1])
-    return Neighbours(best, jnp.take_along_axis(indices, places, -1))
+    return Neighbours._make((best, jnp.take_along_axis(indices, places, -1)))
 
 
 def _unit(vectors: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
