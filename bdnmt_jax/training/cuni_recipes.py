@@ -42,6 +42,8 @@ def cuni_config(variant: str, *names: str) -> ConfigDict:
     if variant not in ("paper", "small"):
         raise UserError(f"There is no variant {variant!r}. Choose paper or small.")
     config = base_config() if variant == "small" else _paper_config()
+    if variant == "small":
+        config.lexicon.slots = "names"  # The dictionary helps to mine, but not to translate.
     config.evaluation.beam = 6
     if "domain" in names:
         with config.unlocked():
