@@ -70,7 +70,7 @@ def test_kills_and_a_full_disk_change_nothing(task, unbroken, tmp_path):
 def test_a_kill_at_a_random_moment_changes_nothing(seed, task, unbroken, tmp_path):
     """Slow, so only with KILL_TRIALS=N. The kill follows a random write by a random time."""
     rng = random.Random(seed)
-    writes = [("[.]data[.]draft", 20), ("checkpoints", 150), ("[.]model[.]draft", 70)]
+    writes = [("[.]data[.]draft", 20), ("checkpoints", 150), ("[.]model[.]draft", 35)]
     name, most = writes[seed % len(writes)]
     moment = f"{re.escape(str(tmp_path))}/{name}", rng.randint(1, most), rng.random() ** 4
     status, stack, log = run(task, tmp_path, trainer.kill_at, *moment)
