@@ -39,7 +39,7 @@ def _spec(
         activation=Activation.RELU if prenorm else Activation.GELU,
         layernorm_embedding=not prenorm,
     )
-    source, target = params["embedding"], params.get("decoder_embedding", params["embedding"])
+    source, target = params["embedding"], params["embedding" if prenorm else "decoder_embedding"]
     _set_stack(spec.encoder, params["encoder"], architecture)
     _set_stack(spec.decoder, params["decoder"], architecture)
     # Copies, because CTranslate2 quantises in place.

@@ -34,7 +34,7 @@ class _Following(FieldReference):
         return self._compute(self._setting.get()) if self.empty() else super().get()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)  # The base class would leave this one's fields out of a copy.
+        self.__dict__.update(state)  # The base class would leave this one's fields out of a copy.
 
 
 def cuni_config(variant: str, *names: str) -> ConfigDict:
@@ -49,7 +49,7 @@ def cuni_config(variant: str, *names: str) -> ConfigDict:
         with config.unlocked():
             config.data.domain = "mono-legal"  # The corpus of the last stage.
 
-    stages = []
+    stages: list[ConfigDict] = []
     for name in names:
         first = not any(earlier.name != "mlm" for earlier in stages)
         settings = _small_settings(name, first) if variant == "small" else _paper_settings(name)

@@ -130,7 +130,8 @@ class PretrainedOrigin:
             vocabulary_size=assets.tokenizer.size,
             tags=2 * len(assets.languages),
             max_positions=MAX_LENGTH,
-            **layers,
+            encoder_layers=layers["encoder_layers"],
+            decoder_layers=layers["decoder_layers"],
         )
 
     def params(self, assets: Assets, fresh: Params, placement: Placement) -> Params:
