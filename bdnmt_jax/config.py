@@ -144,7 +144,9 @@ def stage(
             small corpus is repeated to equal a large one; with 1 every line counts alike.
         copy_encoder: Whether a decoder that has not been trained yet starts as the encoder.
     """
-    settings = dict(locals(), objectives=tuple(objectives), passes=float(passes))
+    settings = dict(locals(), objectives=tuple(objectives))
+    for key in "passes", "learning_rate", "time_share", "sampling":
+        settings[key] = float(settings[key])  # A flag is parsed as the type that is there.
     return ConfigDict(settings, type_safe=False).lock()
 
 
@@ -174,6 +176,8 @@ def check_values(config: ConfigDict) -> None:
     for key, value in flatten(config).items():
         if key in _CHOICES and value not in _CHOICES[key]:
             raise UserError(f"{key} is {value!r}. Choose one of {', '.join(_CHOICES[key])}.")
+        if key.endswith((".decay", ".share", ".weight")) and not _is_schedule(key, value):
+            raise UserError(f"{key} is {value!r}. Give a number, or points like ((0, 1), (1, 0)).")
         if not isinstance(value, int | float):
             continue
         if not 0 <= value < float("inf"):
@@ -182,6 +186,12 @@ def check_values(config: ConfigDict) -> None:
             raise UserError(f"{key} is {value}. It must be below 1.")
         if key.rpartition(".")[2] in _POSITIVE and value == 0:
             raise UserError(f"{key} is 0. It must be more.")
+
+
+def _is_schedule(key: str, value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(point, list) and len(point) == 2 for point in value)
+    return isinstance(value, int | float) or (key.endswith("decay") and value == "inverse_sqrt")
 
 
 def check(config: ConfigDict) -> None:

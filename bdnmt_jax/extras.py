@@ -12,5 +12,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise UserError(
-            f"This needs {error.name}. Install it with: pip install 'bdnmt_jax[{extra}]'"
+            f"This needs {error.name}. In a clone of bdnmt_jax, run: pip install '.[{extra}]'"
         ) from None

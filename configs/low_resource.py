@@ -2,7 +2,7 @@
 
     bdnmt train --config=low_resource --config.data.dir=TASK --config.minutes=20
 
-This is `acp_at` with true pairs mixed into each stage. One model learns both directions.
+This is `acp_at` without ACP, and with true pairs in each stage. One model learns both directions.
 `low_resource:no_dictionary` is for a pair that has no dictionary. Scores are in docs/results.md.
 """
 

@@ -1,5 +1,6 @@
 """The command line and the translator, on a model trained briefly on the sample."""
 
+import dataclasses
 import json
 import os
 import random
@@ -135,6 +136,7 @@ def test_help_does_not_import_jax():
         (["--config.minutes=-1"], "0 or more"),
         (["--config.model.layout=deep"], "prenorm, xlm"),
         (["--config.stages[0].decay=fast"], "decay cannot be"),
+        (["--config.stages[0].decay=(1,0)"], "points like"),
         (["--config.data.dir=nowhere"], "no such folder"),
         (["--config.data.languages=en,de"], "no file for the language 'de'"),
         (["--config.init_from=nowhere"], "does not exist"),
@@ -146,6 +148,19 @@ def test_a_mistake_gives_one_message(arguments, message, capsys, monkeypatch, tm
     assert main(arguments) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_an_output_named_as_compressed_is_compressed(tmp_path):
+    (tmp_path / "raw").write_text(f"{FIRST} {SECOND}")
+    output = tmp_path / "mono.en.gz"
+    assert main(["clean", str(tmp_path / "raw"), "--language=en", f"--output={output}"]) == 0
+    assert list(read_lines(output)) == [FIRST, SECOND]
+
+
+def test_a_model_without_slots_keeps_private_use_characters(trained):
+    translator = Translator.load(trained[0])
+    translator.card = dataclasses.replace(translator.card, slots="none")
+    assert translator.translate(["The cat \ue001 sleeps."], "en", beam=1)[0].count("\ue001") == 1
 
 
 def test_the_input_is_never_overwritten(trained, tmp_path, capsys):

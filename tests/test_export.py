@@ -181,4 +181,4 @@ def test_a_missing_extra_is_named(untrained, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     monkeypatch.delitem(sys.modules, "bdnmt_jax.export.saved_model", raising=False)
     assert export(untrained()[0], tmp_path / "out", "--format=savedmodel") == 1
-    assert "pip install 'bdnmt_jax[savedmodel]'" in capsys.readouterr().err
+    assert "pip install '.[savedmodel]'" in capsys.readouterr().err

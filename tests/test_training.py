@@ -133,6 +133,22 @@ def test_a_trained_run_is_never_mixed_with_another(finished, task, tmp_path):
     assert (run / "model/model.json").stat().st_mtime_ns == written
 
 
+def test_a_trained_run_keeps_its_data_when_a_release_records_more_about_it(finished, tmp_path):
+    run = shutil.copytree(finished[1], tmp_path / "run")
+    (run / "data/inputs.json").write_text(record := '{"format_version": 1}')
+    train(finished[0], run)
+    assert (run / "data/inputs.json").read_text() == record
+
+
+def test_a_useless_dictionary_stops_only_a_config_that_needs_one(task, tmp_path, caplog):
+    folder = shutil.copytree(task, tmp_path / "task")
+    (folder / "dictionary.en-fr.txt").write_text("quark quark\nzebra zèbre\n", "utf-8")
+    with pytest.raises(UserError, match="at least 2% is needed"):
+        train(small(folder, "acp_at"), tmp_path / "anchored")
+    train(small(folder), tmp_path / "supervised")
+    assert "goes on without" in caplog.text
+
+
 def test_a_corpus_of_paragraphs_is_refused(task, tmp_path):
     for code in "en", "fr":
         (tmp_path / f"train.{code}").write_text(

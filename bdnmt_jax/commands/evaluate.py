@@ -12,7 +12,8 @@ from bdnmt_jax.evaluation.comparison import evaluate
 
 def run(flags: argparse.Namespace) -> None:
     translator = Translator.load(flags.run)
-    task = Task.open(flags.task, translator.card.languages)
+    codes = (code for each in translator.card.directions for code in translator.codes(each))
+    task = Task.open(flags.task, list(dict.fromkeys(codes)))
     comparisons = list(evaluate(translator, task, flags.beam, flags.set))
     if not comparisons:
         source, target = translator.codes(translator.card.directions[0])

@@ -4,7 +4,6 @@ import argparse
 import logging
 
 from bdnmt_jax.bucket import in_bucket
-from bdnmt_jax.decoding.ctranslate2_decoder import is_ctranslate2
 from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.export.averaging import average_best
@@ -42,8 +41,7 @@ def _check(flags: argparse.Namespace, model: ModelFolder) -> None:
         raise UserError(f"--average is {flags.average}. It must be 1 or more.")
     if flags.int8 and flags.format != "ctranslate2":
         raise UserError("--int8 needs --format=ctranslate2.")
-    if is_ctranslate2(model):
-        raise UserError(f"{flags.run} is a CTranslate2 export. Name the run that it came from.")
+    model.require_weights()
     if obstacle := _obstacle(model, flags.format):
         raise UserError(f"--format={flags.format} cannot export {flags.run}, because {obstacle}.")
 

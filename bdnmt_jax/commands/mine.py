@@ -1,7 +1,6 @@
 """`bdnmt mine`."""
 
 import argparse
-import contextlib
 import logging
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.mining.miner import Miner
 from bdnmt_jax.model.hardware import tune_process
+from bdnmt_jax.text.lines import write_lines
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +30,11 @@ def run(flags: argparse.Namespace) -> None:
     tune_process()
     folder = flags.workdir or Path("runs", f"mine-{flags.task.resolve().name}")
     pairs = Miner(config.mining, task, folder).mine(Corpus(flags.corpus, (0, 1)))
-    with contextlib.ExitStack() as stack:
-        file = sys.stdout
-        if flags.output:
-            file = stack.enter_context(flags.output.open("w", encoding="utf-8", newline="\n"))
-        for score, *fields in pairs:
-            print(f"{score:.6f}", *fields, sep="\t", file=file)
+    rows = ("\t".join([f"{score:.6f}", *map(str, fields)]) for score, *fields in pairs)
+    if flags.output:
+        write_lines(flags.output, rows)
+    else:
+        sys.stdout.writelines(f"{row}\n" for row in rows)
     logger.info("The vectors are in %s. Delete it unless you will mine this text again.", folder)
 
 

@@ -7,9 +7,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.text.lines import read_lines, stream_lines
+from bdnmt_jax.text.lines import create_bytes, read_lines, stream_lines
 
 _CHUNK_LINES = 4096
 _CHUNK_CHARACTERS = 1_000_000
@@ -32,11 +33,16 @@ def transform_lines(
         lines = stream_lines(open(0, "rb", closefd=False), "stdin", errors)  # noqa: SIM115
     outputs = (list(transform(chunk)) for chunk in _chunks(lines))
     first = next(outputs, [])  # A mistake in the command then leaves an existing output alone.
-    sys.stdout.flush()
-    with target.open("wb") if target else open(sys.stdout.fileno(), "wb", closefd=False) as file:
+    with _open_output(target) as file:
         for output in itertools.chain([first], outputs):
             file.write("".join(f"{line}\n" for line in output).encode())
             file.flush()
+
+
+def _open_output(target: Path | None) -> IO[bytes]:
+    """The file, or else standard output."""
+    sys.stdout.flush()
+    return create_bytes(target) if target else open(sys.stdout.fileno(), "wb", closefd=False)
 
 
 def _chunks(lines: Iterator[str]) -> Iterator[list[str]]:

@@ -28,6 +28,10 @@ _CHECKED_PAIRS = 5_000
 _MIN_MISPLACED, _MISPLACED_RATIO = 10, 2
 
 
+class UselessDictionary(UserError):
+    """It can be read, but does not fit the text."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Coverage:
     """Shares, from 0 to 1, of a text's words: its tokens that are alphabetic or are headwords."""
@@ -100,7 +104,8 @@ def check_dictionaries(
         _check_direction(dictionary, [vocabularies[code] for code in dictionary.languages])
     for coverage in coverages:
         if fault := coverage.fault():
-            raise UserError(f"{' and '.join(str(each.path) for each in dictionaries)}: {fault}")
+            paths = " and ".join(str(each.path) for each in dictionaries)
+            raise UselessDictionary(f"{paths}: {fault}")
 
 
 def _check_direction(dictionary: Dictionary, vocabularies: Sequence[set[str]]) -> None:
@@ -119,7 +124,7 @@ def _check_direction(dictionary: Dictionary, vocabularies: Sequence[set[str]]) -
                 example = example or f"{entry!r} is listed as {dictionary.languages[side]}"
     if misplaced >= max(_MIN_MISPLACED, _MISPLACED_RATIO * placed):
         name = dictionary.path.name.replace(f".{source}-{target}", f".{target}-{source}")
-        raise UserError(
+        raise UselessDictionary(
             f"{dictionary.path} seems reversed: {misplaced:,} of the entries checked are only in "
             f"the other language's text, and {placed:,} only in their own ({example}). Rename "
             f"it to {name}, unless it is the text files that have each other's names."

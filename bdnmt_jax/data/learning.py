@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
-from bdnmt_jax.data.coverage import checked_lexicons
+from bdnmt_jax.data.coverage import UselessDictionary, checked_lexicons
 from bdnmt_jax.data.pseudo_parallel import PseudoParallel
 from bdnmt_jax.data.survey import survey
 from bdnmt_jax.data.task import Task
@@ -47,9 +47,23 @@ def learn_assets(
     return pseudo
 
 
+def needs_dictionary(config: ConfigDict) -> bool:
+    return any(
+        each.text.glossed or each.text.pseudo or any(view.anchored for view in each.views)
+        for stage in config.stages
+        for each in stage.objectives
+    )
+
+
 def _lexicons(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> tuple[Lexicon, Lexicon]:
     texts = {task.languages[side]: _language_lines(side, corpora, task) for side in (0, 1)}
-    lexicons = checked_lexicons(task, texts, config.data.dictionaries)
+    try:
+        lexicons = checked_lexicons(task, texts, config.data.dictionaries)
+    except UselessDictionary as error:
+        if needs_dictionary(config):
+            raise
+        logger.warning("%s This config needs no dictionary, so it goes on without.", error)
+        return Lexicon({}), Lexicon({})
     if config.lexicon.synonyms:
         return expand_synonyms(*lexicons), expand_synonyms(*lexicons[::-1])
     return lexicons

@@ -2,11 +2,12 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from bdnmt_jax.data import sample_words
 from bdnmt_jax.data.sample_grammar import Grammar, rows, word_forms
+from bdnmt_jax.text.lines import write_lines
 
 PARALLEL_SIZES = {"test": 200, "valid": 200, "train": 1000}
 MIN_WORDS, MAX_WORDS = 4, 14
@@ -18,12 +19,12 @@ def write_sample(folder: Path, lines: int = 3000) -> None:
     sentences = _distinct_sentences()
     for name, size in PARALLEL_SIZES.items():
         english, french = zip(*itertools.islice(sentences, size), strict=True)
-        _write(folder / f"{name}.en", english)
-        _write(folder / f"{name}.fr", french)
+        write_lines(folder / f"{name}.en", english)
+        write_lines(folder / f"{name}.fr", french)
     for side, language in enumerate(("en", "fr")):
         pairs = itertools.islice(sentences, lines)
-        _write(folder / f"mono.{language}", (pair[side] for pair in pairs))
-    _write(folder / "dictionary.en-fr.txt", map("\t".join, _dictionary()))
+        write_lines(folder / f"mono.{language}", (pair[side] for pair in pairs))
+    write_lines(folder / "dictionary.en-fr.txt", map("\t".join, _dictionary()))
 
 
 def _distinct_sentences() -> Iterator[tuple[str, str]]:
@@ -47,7 +48,3 @@ def _dictionary() -> list[tuple[str, ...]]:
     entries = list(dict.fromkeys(entries))
     generator.shuffle(entries)  # So that a word's first translation need not be its best.
     return sorted(entries, key=lambda entry: entry[0])
-
-
-def _write(path: Path, lines: Iterable[str]) -> None:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")

@@ -12,12 +12,15 @@ from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.formats import read_dictionary
 from bdnmt_jax.lexicon.formats.entries import Pair
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.lines import plain_name
+from bdnmt_jax.text.lines import plain_name, read_pairs
 
 _TEXT = regex.compile(
-    r"(?:mono|train|valid|test)(?:-[^.]+)?(?:\.[^.]+)??\.(?P<language>(?!txt$)[^.]+)(?:\.txt)?"
+    r"(?:mono|train|valid|test)(?:-[^.]+)?(?:\.[^.]+-[^.]+)??"
+    r"\.(?P<language>(?!txt$)[^.]+)(?:\.txt)?"
 )
-_CODE = regex.compile(r"(?!tsv$|csv$|zip$|bak$|md$)[a-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
+_CODE = regex.compile(
+    r"(?!(?:tsv|csv|zip|bak|md|log|out|err|sh|py)$)[a-z]{2,3}(?:[-_][A-Za-z0-9]+)*"
+)
 _DICTIONARY = regex.compile(r"(?P<name>dictionary(?:-[^.]+)?)\.(?P<direction>[^.]+)(?:\..+)?")
 
 
@@ -103,6 +106,13 @@ class Task:
             f"They should translate each other line by line. {self._contents()}"
         )
 
+    def references(self, name: str, source: str, target: str) -> list[tuple[str, str]]:
+        """The lines of a set to score on, blank ones included."""
+        pairs = list(read_pairs(*(paths := self.parallel(name, source, target))))
+        if not any(map(all, pairs)):
+            raise UserError(f"{paths[0]} and {paths[1]} have no text. Fill or remove them.")
+        return pairs
+
     def has_parallel(self, name: str, source: str, target: str) -> bool:
         """Whether a parallel set exists. One side without the other is an error."""
         return self._find_parallel(name, source, target) is not None
@@ -155,7 +165,8 @@ class Task:
             return tuple(found)
         if len(found) > 2:
             raise UserError(
-                f"{self.folder} has files in {', '.join(found)}. Say which languages to use."
+                f"{self.folder} has files in {', '.join(found)}. Say which languages to use, with "
+                "--config.data.languages, --languages or --from and --to, as the command has them."
             )
         orders = {f"{first}-{second}": (first, second) for first, second in (found, found[::-1])}
         return next((orders[name] for name in directions if name in orders), tuple(found))

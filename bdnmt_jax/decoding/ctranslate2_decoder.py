@@ -9,7 +9,7 @@ import numpy as np
 
 from bdnmt_jax.data.views import Direction, View
 from bdnmt_jax.decoding.decoder import GREEDY, Decoded, Search, length_limit
-from bdnmt_jax.decoding.model_folder import ModelCard, ModelFolder
+from bdnmt_jax.decoding.model_folder import CTRANSLATE2, ModelCard, ModelFolder
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.extras import import_extra
 from bdnmt_jax.model.transformer import Params
@@ -21,11 +21,7 @@ _BATCH_TOKENS = 2048  # Source tokens times beam.
 
 def model_path(folder: Path, card: ModelCard, direction: Direction) -> Path:
     """Where an export keeps the model of one direction."""
-    return folder / "ctranslate2" / direction.name(card.languages)
-
-
-def is_ctranslate2(folder: ModelFolder) -> bool:
-    return (folder.path / "ctranslate2").is_dir()
+    return folder / CTRANSLATE2 / direction.name(card.languages)
 
 
 class CTranslate2Decoder:

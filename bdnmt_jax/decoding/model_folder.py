@@ -22,6 +22,7 @@ from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.run_folder import CARD, RunFolder, read_record, replacing, write_record
 
 _WEIGHTS, _ASSETS = "weights", "assets"
+CTRANSLATE2 = "ctranslate2"  # In such an export, this takes the place of the weights.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +49,7 @@ class ModelFolder:
     def open(cls, path: Path) -> Self:
         """Opens a model folder, or that of a run. One in a bucket is copied first."""
         run = RunFolder(path)
-        needed = CARD, _WEIGHTS, _ASSETS, run.model.name, run.config.name
+        needed = CARD, _WEIGHTS, CTRANSLATE2, _ASSETS, run.model.name, run.config.name
         run = RunFolder(local_copy(path, lambda name: name.parts[0] in needed))
         folder = next((f for f in (run.path, run.model) if (f / CARD).is_file()), None)
         if folder is None and run.config.is_file():
@@ -83,7 +84,16 @@ class ModelFolder:
         shutil.copytree(assets.folder, folder / _ASSETS)
         write_record(folder / CARD, dataclasses.asdict(card) | {"tokenizer": _digest(assets)})
 
+    @property
+    def is_ctranslate2(self) -> bool:
+        return (self.path / CTRANSLATE2).is_dir()
+
+    def require_weights(self) -> None:
+        if self.is_ctranslate2:
+            raise UserError(f"{self.path} is a CTranslate2 export. Name the run that it came from.")
+
     def params(self, placement: Placement) -> Params:
+        self.require_weights()
         return placement.put_weights(read_arrays(self.path / _WEIGHTS))
 
 

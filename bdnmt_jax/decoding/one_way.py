@@ -21,6 +21,7 @@ from bdnmt_jax.lexicon.slots import Bypass, Hidden
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import Tokenizer, word_starts
+from bdnmt_jax.text.words import SLOTS
 
 
 class Translation(NamedTuple):
@@ -114,7 +115,8 @@ class OneWay:
 
     def _hide(self, sentences: list[str], glossary: Lexicon | None) -> list[Hidden]:
         if self.card.slots == "none":
-            return [Hidden(sentence, []) for sentence in sentences]
+            # Slot characters that the text itself has stand for themselves.
+            return [Hidden(each, [c for c in each if c in SLOTS]) for each in sentences]
         lookup = None
         if self._uses_dictionary:
             lookup = functools.cache(lambda word: self._glosser.lookup(word))

@@ -11,7 +11,7 @@ import numpy as np
 from bdnmt_jax.config import MAX_BEAM
 from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.views import Direction
-from bdnmt_jax.decoding.ctranslate2_decoder import CTranslate2Decoder, is_ctranslate2
+from bdnmt_jax.decoding.ctranslate2_decoder import CTranslate2Decoder
 from bdnmt_jax.decoding.decoder import Decoder, Search
 from bdnmt_jax.decoding.model_folder import ModelCard, ModelFolder
 from bdnmt_jax.decoding.one_way import OneWay, Translation, join
@@ -22,7 +22,7 @@ from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params, Transformer
 from bdnmt_jax.text.lines import normalise
 from bdnmt_jax.text.sentences import split_sentences
-from bdnmt_jax.text.words import split_tokens
+from bdnmt_jax.text.words import TOKEN
 
 
 class Translator:
@@ -39,7 +39,7 @@ class Translator:
         folder = ModelFolder.open(Path(path))
         if not folder.card.directions:
             raise UserError(f"{path} has only been pretrained, and cannot translate yet.")
-        if is_ctranslate2(folder):
+        if folder.is_ctranslate2:
             return cls(folder.card, folder.assets, CTranslate2Decoder(folder), {})
         tune_process()
         placement = Placement()
@@ -119,18 +119,20 @@ class Translator:
             raise UserError(f"Name the target language. The model translates {choices}.")
         if len(fitting) == 1:
             return fitting[0]
-        tokens = split_tokens(" ".join(lines[:1000]).lower())
-        return max(fitting, key=lambda d: self._likelihood(tokens, d.source.language))
+        text = " ".join(lines[:1000])[:100_000]
+        return max(fitting, key=lambda d: self._likelihood(text, d.source.language))
 
     def codes(self, direction: Direction) -> tuple[str, str]:
         """The language codes of a direction's source and target."""
         source, target = (self.card.languages[view.language] for view in direction)
         return source, target
 
-    def _likelihood(self, tokens: list[str], language: int) -> float:
+    def _likelihood(self, text: str, language: int) -> float:
+        """A mean, because languages may split the same text into different numbers of words."""
+        tokens = TOKEN.findall(self.assets.segmenter(language).split(text).lower())
         counts = self.assets.counts(language)
         shares = np.array([counts.get(token, 0) for token in tokens]) / sum(counts.values())
-        return float(np.log(shares + 1e-7).sum())
+        return float(np.log(shares + 1e-7).sum() / max(len(tokens), 1))
 
 
 def _untranslated(line: str) -> str:

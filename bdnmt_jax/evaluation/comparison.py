@@ -10,12 +10,10 @@ from bdnmt_jax.data.survey import spread
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.translator import Translator
-from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates
 from bdnmt_jax.evaluation.scores import Scores, score
 from bdnmt_jax.evaluation.systems import COPY, GLOSS, MODEL, REFERENCE, SOURCE, WORD_BY_WORD
 from bdnmt_jax.lexicon.word_by_word import word_by_word
-from bdnmt_jax.text.lines import read_pairs
 
 _SAMPLES = 3
 
@@ -90,10 +88,7 @@ class References:
         max_lines: int | None = None,
     ) -> Self:
         source, target = (view.language for view in direction)
-        paths = task.parallel(name, assets.languages[source], assets.languages[target])
-        pairs = list(read_pairs(*paths))
-        if not any(map(all, pairs)):
-            raise UserError(f"{paths[0]} and {paths[1]} have no text. Fill or remove them.")
+        pairs = task.references(name, assets.languages[source], assets.languages[target])
         sources, references = zip(*spread(pairs, max_lines or len(pairs)), strict=True)
         outputs: dict[str, Sequence[str]] = {}
         if assets.has_lexicon(source, target):

@@ -1,12 +1,11 @@
 """A score that needs no references, and that copying cannot win."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from bdnmt_jax.evaluation.collapse import CollapseRates, collapse_rates, foreign_share
 from bdnmt_jax.evaluation.scores import score
-
-Translate = Callable[[Sequence[str]], list[str]]
+from bdnmt_jax.lexicon.segmentation import Translate
 
 
 @dataclasses.dataclass(frozen=True)

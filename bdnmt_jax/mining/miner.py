@@ -14,6 +14,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.coverage import checked_lexicons
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.lexicon import Lexicon
@@ -44,12 +45,13 @@ class Miner:
     task: Task
     folder: Path  # For the vectors and the search, which a later call reuses.
     dictionaries: tuple[str, ...] = ()
+    _mined: dict[Corpus, list[tuple[str, str]]] = dataclasses.field(default_factory=dict)
 
     def mine(self, corpus: Corpus) -> Iterator[MinedPair]:
         """The pairs in two languages' monolingual text, best first."""
         settings, threshold = self.settings, _check(self.settings)
         codes = [self.task.languages[language] for language in corpus.languages]
-        lexicons, encoder = self._lexicons(*codes), self._encoder(codes)
+        lexicons, encoder = self._lexicons(corpus), self._encoder(codes)
         with self._lock():
             source, target = (self._read(corpus, language) for language in corpus.languages)
             if threshold is None and min(len(source), len(target)) <= settings.neighbours:
@@ -73,18 +75,23 @@ class Miner:
     def training_pairs(self, corpus: Corpus) -> list[tuple[str, str]]:
         """The text of a mined corpus. Both directions share one search."""
         ordered = dataclasses.replace(corpus, languages=tuple(sorted(corpus.languages)))
-        pairs = [(pair.source, pair.target) for pair in self.mine(ordered)]
-        if not pairs:
+        if ordered not in self._mined:
+            self._mined[ordered] = [(pair.source, pair.target) for pair in self.mine(ordered)]
+        if not (pairs := self._mined[ordered]):
             raise UserError(
                 f"Mining found no pairs in {' and '.join(map(str, corpus.paths(self.task)))}. "
                 "Choose a recipe that needs none, or set mining.top to take the best there are."
             )
         return pairs if ordered == corpus else [(target, source) for source, target in pairs]
 
+    def _lines(self, corpus: Corpus, language: int) -> Iterator[str]:
+        side = dataclasses.replace(corpus, languages=(language,))
+        return (line for (line,) in side.read(self.task))
+
     def _read(self, corpus: Corpus, language: int) -> Sentences:
         side = dataclasses.replace(corpus, languages=(language,))
         return Sentences.read(
-            (line for (line,) in side.read(self.task)),
+            self._lines(corpus, language),
             ", ".join(map(str, side.paths(self.task))),
             self.task.languages[language],
             Sieve(self.settings.min_words, self.settings.max_words),
@@ -96,10 +103,11 @@ class Miner:
             return None
         return Encoder(self.settings.encoder, self.settings.layer, codes)
 
-    def _lexicons(self, source: str, target: str) -> tuple[Lexicon, Lexicon] | None:
+    def _lexicons(self, corpus: Corpus) -> tuple[Lexicon, Lexicon] | None:
         if self.settings.evidence == "encoder":
             return None
-        lexicons = self.task.lexicons(source, target, self.dictionaries)
+        texts = {self.task.languages[side]: self._lines(corpus, side) for side in corpus.languages}
+        (source, target), lexicons = texts, checked_lexicons(self.task, texts, self.dictionaries)
         if lexicons[0]:
             return lexicons
         missing = f"{self.task.folder} has no dictionary"

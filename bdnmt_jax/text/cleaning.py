@@ -69,8 +69,8 @@ class Cleaner(Sieve):
         self._language, self._code = language, standard_code(language)
         identifier = langid.LanguageIdentifier.from_model_file(langid.MODEL_FILE, norm_probs=True)
         self._rank = identifier.rank
-        # It has seen a language only in its usual script.
-        usual_script = script(language) == script(self._code)
+        # It has seen a language only in its usual script, or a variety of that.
+        usual_script = script(language) in (script(self._code), "Hant", "Hang")
         self._identifies = usual_script and self._code in identifier.labels
         if not self._identifies:
             logger.warning(

@@ -1,13 +1,13 @@
-"""Reading text a line at a time, the same way for corpora, dictionaries and standard input."""
+"""Text a line at a time, read the same way for corpora, dictionaries and standard input."""
 
 import contextlib
 import gzip
 import lzma
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from bdnmt_jax.errors import UserError
 
@@ -73,6 +73,16 @@ def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
     """Yields every line of a file, blank ones included."""
     with open_bytes(path) as stream:
         yield from stream_lines(stream, str(path), errors)
+
+
+def create_bytes(path: Path) -> IO[bytes]:
+    """Opens a file for writing, compressed if its name says so."""
+    return cast(IO[bytes], COMPRESSIONS.get(path.suffix.lower(), open)(path, "wb"))
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with create_bytes(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
 
 
 def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:

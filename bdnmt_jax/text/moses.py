@@ -10,7 +10,8 @@ from typing import Self
 
 import regex
 
-from bdnmt_jax.errors import UserError
+from bdnmt_jax.extras import import_extra
+from bdnmt_jax.text.languages import standard_code
 from bdnmt_jax.text.lines import normalise
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import BYTES, FIRST_BYTE, FIRST_PIECE, FIRST_SLOT, MARKERS, Tokenizer
@@ -25,11 +26,7 @@ class Moses:
     """Splits the text of one language into words, and joins them again."""
 
     def __init__(self, language: str, lowercase: bool) -> None:
-        try:
-            import sacremoses
-        except ImportError:
-            raise _missing_extra() from None
-        code = regex.split("[-_]", language)[0].lower()
+        sacremoses, code = import_extra("sacremoses", "xlm"), standard_code(language)
         self._lowercase = lowercase
         self._normaliser = sacremoses.MosesPunctNormalizer(code, pre_replace_unicode_punct=True)
         self._tokenizer = sacremoses.MosesTokenizer(code)
@@ -50,12 +47,9 @@ def segmenter(
     merges: Sequence[str], pieces: Collection[str] = ()
 ) -> Callable[[list[str]], list[str]]:
     """Applies BPE to words. Given `pieces`, it undoes any merge whose result is not among them."""
-    try:
-        from subword_nmt.apply_bpe import BPE
-    except ImportError:
-        raise _missing_extra() from None
+    bpe = import_extra("subword_nmt.apply_bpe", "xlm").BPE
     codes = io.StringIO("\n".join(["#version: 0.2", *merges]))
-    return BPE(codes, separator=CONTINUES, vocab=pieces).segment_tokens
+    return bpe(codes, separator=CONTINUES, vocab=pieces).segment_tokens
 
 
 class MosesTokenizer(Tokenizer):
@@ -111,7 +105,3 @@ class MosesTokenizer(Tokenizer):
 
 def _spelling(piece: str) -> str:
     return piece.removesuffix(CONTINUES) if piece.endswith(CONTINUES) else piece + " "
-
-
-def _missing_extra() -> UserError:
-    return UserError("XLM's tokenizer needs more packages: pip install 'bdnmt_jax[xlm]'")

@@ -19,7 +19,7 @@ def split_sentences(line: str, language: str) -> list[str]:
     found = sentencex.segment(standard_code(language), text)
     for part in filter(None, (part for each in found for part in _KHMER_END.split(each.strip()))):
         if sentences and (part[0].islower() or _DOUBTFUL_END.search(sentences[-1])):
-            sentences[-1] += f" {part}"
+            sentences[-1] += part if sentences[-1].endswith("」") else f" {part}"
         else:
             sentences.append(part)
     return sentences

@@ -169,7 +169,7 @@ def open_vocabulary(name: str) -> Vocabulary:
 
 
 def _open_xlm(name: str, path: Path) -> XlmVocabulary:
-    stored, codes = hub.read_json(path), hub.find(name, "merges.txt")
+    stored = hub.read_json(path)
     try:
         pad, unknown, end, mask = (stored[m] for m in ("<pad>", "<unk>", "</s>", "<special1>"))
         # Hugging Face marks a word's last piece; XLM marked the others. 14 ids are reserved.
@@ -179,7 +179,10 @@ def _open_xlm(name: str, path: Path) -> XlmVocabulary:
             if index >= 14 and set(piece).isdisjoint(SLOTS)
         }
     except (KeyError, TypeError):
-        raise hub.damaged(path) from None
+        raise UserError(
+            f"{name} has neither a SentencePiece model nor XLM's vocabulary. Name one that has."
+        ) from None
+    codes = hub.find(name, "merges.txt")
     settings = hub.read_json(hub.find(name, "tokenizer_config.json"))
     lowercase = bool(settings.get("do_lowercase_and_remove_accent", True))
     return XlmVocabulary(ids, (pad, unknown, end, mask), _read_merges(codes), lowercase)

@@ -13,6 +13,7 @@ from bdnmt_jax.errors import UserError
 from bdnmt_jax.training import xlm_recipes as xlm
 from bdnmt_jax.training.objectives import MLM, MinedMT, Objective
 
+_MBART = "facebook/mbart-large-50"
 _PAIR = plain(0), plain(1)
 # Passes and learning rate of each stage of the `small` variant.
 _SMALL = {
@@ -94,8 +95,9 @@ def _paper_config() -> ConfigDict:
     config.model.update(width=1024, heads=8, encoder_layers=6, decoder_layers=6)
     config.model.attention_dropout = 0.1
     config.tokenizer.size = 55_000
-    mbart = "facebook/mbart-large-50"
-    config.tokenizer.model = _Following(config, "init_from", lambda run: "" if run else mbart)
+    config.tokenizer.model = _Following(
+        config, "init_from", lambda run: "" if run or config.pretrained else _MBART
+    )
     config.data.max_length = 256
     config.batch.update(tokens=4 * 3450, accumulate=2)
     config.evaluation.update(criterion="bleu", lines=1000)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.learning import needs_dictionary
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.text.lines import read_pairs
 from bdnmt_jax.training.context import stage_directions
 from bdnmt_jax.training.validation import VALID
 
@@ -31,8 +31,7 @@ def check_inputs(config: ConfigDict, task: Task) -> Inputs:
 
     source, target = task.languages[:2]
     used.update(dictionaries := task.dictionary_files(source, target, config.data.dictionaries))
-    made = any(corpus.glossed or corpus.pseudo for corpus in corpora)
-    if not dictionaries and (made or any(view.anchored for view in views)):
+    if not dictionaries and needs_dictionary(config):
         raise UserError(
             f"{task.folder} has no dictionary, and this config needs one. "
             f"Add dictionary.{source}-{target}.txt, with a word and its translation on each line."
@@ -43,11 +42,11 @@ def check_inputs(config: ConfigDict, task: Task) -> Inputs:
         codes = [task.languages[view.language] for view in direction]
         valid = [VALID] if task.has_parallel(VALID, *codes) else []
         for name in valid + task.test_sets(*codes):
-            used.update(paths := task.parallel(name, *codes))
+            used.update(task.parallel(name, *codes))
             # Reading them now finds a fault in them before the training, not after.
-            if not (lines := sum(map(all, read_pairs(*paths)))):
-                raise UserError(f"{paths[0]} and {paths[1]} have no text. Fill or remove them.")
-            test_lines += lines * (name != VALID)
+            test_lines += len(task.references(name, *codes)) * (name != VALID)
+    if any(stage.evaluations and not stage_directions(stage) for stage in config.stages):
+        used.update(path for path in task.files() if path.name.startswith(f"{VALID}."))
     if unused := [path.name for path in task.files() if path not in used]:
         logger.info("Left unused: %s", ", ".join(unused))
     return Inputs(corpora, test_lines)

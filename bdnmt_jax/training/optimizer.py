@@ -68,7 +68,7 @@ def _orthogonalise(updates: Any, placement: Placement) -> Any:
 
 
 def value_at(schedule: Schedule, progress: float | np.ndarray) -> np.ndarray:
-    points = np.array(schedule if isinstance(schedule, tuple) else [(0, schedule)], float)
+    points = np.array(schedule if isinstance(schedule, tuple | list) else [(0, schedule)], float)
     return np.asarray(np.interp(progress, points[:, 0], points[:, 1]))
 
 

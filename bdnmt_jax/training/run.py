@@ -97,12 +97,15 @@ def _prepared(
         settings = flatten(config) | {"data.languages": list(task.languages)}
         digests = input_digests(config, task, inputs.corpora)
         with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
-            started_before = folder.has_trained() and folder.data.exists()
-            tokenizer = origin().tokenizer if origin and not started_before else None
-            miner = Miner(config.mining, task, folder.path / "mining", config.data.dictionaries)
-            prepared = prepare(
-                config, task, inputs.corpora, folder.data, tokenizer, miner.training_pairs
-            )
+            if folder.has_trained() and folder.data.exists():
+                # Its weights need this very tokenizer, and the claim has found nothing changed.
+                prepared = Prepared.open(folder.data, task.languages, inputs.corpora)
+            else:
+                tokenizer = origin().tokenizer if origin else None
+                miner = Miner(config.mining, task, folder.path / "mining", config.data.dictionaries)
+                prepared = prepare(
+                    config, task, inputs.corpora, folder.data, tokenizer, miner.training_pairs
+                )
             folder.commit()
             yield task, inputs, prepared
 
@@ -112,6 +115,7 @@ def _follow_leader(config: ConfigDict, folder: RunFolder) -> None:
     differs = flatten(config) != hosts.from_leader(lambda: flatten(config))
     if not hosts.is_leader():
         folder.fetch_data()
+    hosts.from_leader(lambda: None)  # Unlike `largest`, this outlasts a long download.
     differs, blind = hosts.largest([differs, not folder.data.exists()])
     if differs:
         raise UserError("The processes have different settings. Give them all the same.")

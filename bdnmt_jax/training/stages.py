@@ -106,7 +106,7 @@ def _apply_budget(context: Context, loops: list[StageLoop]) -> None:
         planned = f"for {plan.minutes:g} minutes" if plan.minutes else "without a time limit"
         raise UserError(
             f"This run was planned {planned}, and a budget can only grow. "
-            "Leave out --config.minutes to resume it, or choose another --workdir."
+            f"Give --config.minutes={plan.minutes:g} to resume it, or choose another --workdir."
         )
     for loop in [loop for loop in loops if loop.progress.rounds][-1:]:
         if (old := plan.stages.get(loop.stage.name)) and old.round_seconds:

@@ -17,8 +17,9 @@ from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.translator import Translator
 from bdnmt_jax.evaluation.comparison import References
-from bdnmt_jax.evaluation.round_trip import Translate, round_trip
+from bdnmt_jax.evaluation.round_trip import round_trip
 from bdnmt_jax.evaluation.systems import MODEL
+from bdnmt_jax.lexicon.segmentation import Translate
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text.subwords import is_slot
 from bdnmt_jax.training.objectives import Objective

@@ -71,6 +71,7 @@ class RunOrigin:
                 "A Hugging Face model goes in --config.pretrained."
             )
         model = ModelFolder.open(Path(path))
+        model.require_weights()
         if not stage:
             return cls(model, None, bool(model.card.directions))
         run = RunFolder(Path(path))

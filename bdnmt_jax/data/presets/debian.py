@@ -24,7 +24,8 @@ def binary_files(package: str, pattern: str, scratch: Path) -> Iterator[tuple[st
     archive = scratch / f"{package}.tar"
     with archive.open("wb") as file:
         command = ["dpkg-deb", "--fsys-tarfile", *map(str, scratch.glob(f"{package}_*.deb"))]
-        subprocess.run(command, stdout=file, check=True)
+        if subprocess.run(command, stdout=file, check=False).returncode:
+            raise UserError(f"dpkg-deb could not unpack {package}. Check the space in {scratch}.")
     return _members(archive, pattern)
 
 
