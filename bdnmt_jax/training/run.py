@@ -94,6 +94,8 @@ def _prepared(
     """Holds the run's folder, with its data ready."""
     with _open_task(config) as task:
         inputs = check_inputs(config, task)
+        if origin and not folder.mirror and not folder.has_trained():
+            origin()  # A wrong name then leaves no folder behind.
         settings = flatten(config) | {"data.languages": list(task.languages)}
         digests = input_digests(config, task, inputs.corpora)
         with folder.claim(settings | {f"the hash of {name}": d for name, d in digests.items()}):
