@@ -8,7 +8,6 @@ import tracemalloc
 
 import pytest
 
-from bdnmt_jax.config import base_config
 from bdnmt_jax.config_files import apply_overrides, load_config
 from bdnmt_jax.data import inspection
 from bdnmt_jax.data.corpus import Corpus
@@ -74,7 +73,7 @@ def test_training_and_the_gloss_refuse_it_before_any_work(folder, tmp_path, caps
     assert "seems reversed" in capsys.readouterr().err
     corpora = [Corpus("mono", (0,)), Corpus("mono", (1,))]
     with pytest.raises(UserError, match="seems reversed"):
-        prepare(base_config(), Task.open(folder), corpora, tmp_path / "data")
+        prepare(load_config("acp_at"), Task.open(folder), corpora, tmp_path / "data")
 
 
 def test_a_useless_dictionary_is_refused_with_the_cause(folder):

@@ -86,6 +86,14 @@ def finish(process):
     return process.returncode, output
 
 
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A background job ignores Ctrl-C, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def stage(tmp_path):
     return Stage(tmp_path)

@@ -98,10 +98,10 @@ def test_cached_decoding_equals_a_full_pass(layout):
 def test_batching_changes_no_translation_and_compiles_once_a_bucket():
     model, params = tiny.model_and_params(layers=1)
     decoder, sources = Decoder(model, Placement(), 256), tiny.sentences(100, seed=2, longest=30)
-    before = decoder_module._search._cache_size()
+    before = decoder_module.search_rows._cache_size()
     together = decoder.decode(params, sources, *VIEWS).sentences.to_lists()
     decoder.decode(params, sources.take(np.arange(37)), *VIEWS[::-1])
-    assert decoder_module._search._cache_size() - before == 2
+    assert decoder_module.search_rows._cache_size() - before == 2
     for index in np.flatnonzero(sources.lengths < 16)[:10]:
         alone = decoder.decode(params, sources.take(index[None]), *VIEWS)
         assert alone.sentences.to_lists() == [together[index]]
