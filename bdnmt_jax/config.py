@@ -144,7 +144,7 @@ def stage(
             small corpus is repeated to equal a large one; with 1 every line counts alike.
         copy_encoder: Whether a decoder that has not been trained yet starts as the encoder.
     """
-    settings = dict(locals(), objectives=tuple(objectives))
+    settings: dict[str, Any] = dict(locals(), objectives=tuple(objectives))
     for key in "passes", "learning_rate", "time_share", "sampling":
         settings[key] = float(settings[key])  # A flag is parsed as the type that is there.
     return ConfigDict(settings, type_safe=False).lock()
