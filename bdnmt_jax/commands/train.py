@@ -12,6 +12,7 @@ import jax
 from bdnmt_jax.config_files import apply_overrides, load_config
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.model import hosts
+from bdnmt_jax.model.hardware import tune_process
 from bdnmt_jax.training.run import prepare_run, train
 from bdnmt_jax.training.signals import Stopped
 
@@ -27,6 +28,7 @@ def run(flags: argparse.Namespace) -> None:
         prepare_run(config, workdir)
         return
     _hide_echoes_of_a_failed_save()
+    tune_process()  # Joining starts XLA's threads, which would miss the allocator's settings.
     hosts.join(flags.coordinator, flags.processes, flags.rank)
     if not hosts.is_leader():
         logging.getLogger("bdnmt_jax").setLevel(logging.ERROR)
