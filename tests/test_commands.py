@@ -119,6 +119,16 @@ def test_gloss_answers_a_line_at_a_time(sample):
     assert process.returncode == 0
 
 
+def test_training_tunes_the_allocator_before_xla_has_threads(tmp_path):
+    script = """
+import jax._src.xla_bridge as bridge, bdnmt_jax.model.hardware as hardware
+hardware.tune_process = lambda: exit(7 + bridge.backends_are_initialized())
+from bdnmt_jax.main import main
+main(["train"])
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 7
+
+
 def test_help_does_not_import_jax():
     command = [sys.executable, "-X", "importtime", "-m", "bdnmt_jax.main", "train", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
