@@ -98,9 +98,9 @@ def _line(row: Row) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = parse(arguments)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leaves room for PyTorch.
+    tune_process()  # Before `on_accelerator` starts XLA's threads.
     if on_accelerator() != torch.cuda.is_available():
         raise UserError("Only one of JAX and PyTorch sees a GPU. Install both for the same device.")
-    tune_process()
     torch.set_num_threads(len(os.sched_getaffinity(0)))  # As many as XLA takes.
     print(
         f"{jax.devices()[0].device_kind}, {torch.get_num_threads()} threads; "
