@@ -55,8 +55,10 @@ def test_jit_equals_the_string_reference(tokenizer, lexicon, texts):
 
 
 def test_colliding_hashes_are_told_apart(tokenizer, monkeypatch):
-    real = table_module._hash_spans
-    monkeypatch.setattr(table_module, "_hash_spans", lambda *arguments: real(*arguments) % 3)
+    real = table_module._span_hasher
+    monkeypatch.setattr(
+        table_module, "_span_hasher", lambda *text: lambda *spans: real(*text)(*spans) % 3
+    )
     lexicon = Lexicon.from_pairs([("cat", "chat"), ("the cat", "le chat"), ("zq", "eau")])
     text = "The cat, a cat, cats, qz and l'zq"
     anchored = LookupTable.build(lexicon, tokenizer).anchor(tokenizer.encode([text]))
@@ -76,6 +78,6 @@ def test_output_that_does_not_fit_is_counted(tokenizer):
     table = LookupTable.build(Lexicon.from_pairs([("cat", "le petit chat noir")]), tokenizer)
     ids = tokenizer.encode(["cat cat"]).values
     whole, length = table.substitute(ids)
-    cut, reported = table.substitute(ids, capacity=3)
+    cut, reported = table.substitute(ids, capacity=3, xp=jnp)
     assert reported == length == len(whole) > 3
     assert cut.tolist() == whole[:3].tolist()

@@ -1,6 +1,8 @@
 """A dictionary as arrays over subword ids, and the one kernel that substitutes with it."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Self
 
@@ -14,6 +16,7 @@ from bdnmt_jax.text.words import TOKEN, copy_case
 
 MAX_PHRASE_WORDS = 6
 MAX_TRANSLATIONS = 16
+_SIEVED = 12  # The low bits of a hash, which `LookupTable._sieve` ignores.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +48,7 @@ class LookupTable:
         shares = np.zeros((len(weights), counts.max()))
         shares[np.arange(counts.max()) < counts[:, None]] = [w for row in weights for w in row]
         totals = np.cumsum(shares, axis=1)
-        hashes = _hash_spans(keys.values, keys.offsets[:-1], keys.offsets[1:], np)
+        hashes = _span_hasher(keys.values, keys.offsets, np)(slice(-1), slice(1, None))
         order = np.argsort(hashes, kind="stable")
         return cls(
             kinds=tokenizer.kinds,
@@ -77,56 +80,80 @@ class LookupTable:
     ) -> tuple[Int[np.ndarray, "capacity"], Int[np.ndarray, ""]]:
         """Substitutes from left to right, the longest phrase first, in NumPy or `jax.numpy`.
 
-        Returns the output and its true length. Under `jit`, give a `capacity`: the output is
+        Returns the output and its true length. With `jax.numpy`, give a `capacity`: the output is
         padded to it, and a length above it tells that the output did not fit.
         """
         size = len(tokens)
         starts = word_starts(xp.asarray(self.kinds)[tokens], xp)
-        # Entry w of the arrays below is word w; entries past the last word are empty.
-        words = xp.arange(size)
-        bounds = xp.where(words < starts.sum(), xp.argsort(~starts, stable=True), size)
-        bounds = xp.concatenate([bounds, xp.full(self.phrase_words, size)])
-        begin = bounds[:size]
+        # Entry w of the arrays below is word w. Under `jit`, empty words fill them to `size`.
+        padding = {} if xp is np else {"size": size, "fill_value": size}
+        begin = xp.flatnonzero(starts, **padding)
+        bounds = xp.concatenate([begin, xp.full(self.phrase_words, size)])
 
         key, span = self._match(tokens, bounds, xp)
         visited = _visited(span, xp) if self.phrase_words > 1 else True
         choice = xp.asarray(self.first_choice)[key]
         if draws is not None:
-            choice += (draws[:, None] >= xp.asarray(self.thresholds)[key]).sum(axis=1)
+            choice += (draws[: len(key), None] >= xp.asarray(self.thresholds)[key]).sum(axis=1)
 
         # Every output token is copied from one pool: the input, then all translations.
         pool = xp.concatenate([tokens, xp.asarray(self.choices.values)])
         found = key >= 0
         offsets = xp.asarray(self.choices.offsets)
         source = xp.where(found, size + offsets[choice], begin)
-        stop = xp.where(found, size + offsets[choice + 1], bounds[1 : size + 1])
+        stop = xp.where(found, size + offsets[choice + 1], bounds[1 : len(begin) + 1])
         length = (stop - source) * visited
         ends = xp.cumsum(length)
-        places = xp.arange(ends[-1] if capacity is None else capacity)
-        word = xp.minimum(xp.searchsorted(ends, places, side="right"), size - 1)
-        inside = places < ends[-1]
-        index = xp.where(inside, (stop - ends)[word] + places, 0)
-        return xp.where(inside, pool[index], PAD), ends[-1]
+        fixed = {} if xp is np else {"total_repeat_length": capacity}
+        shifts = xp.repeat(stop - ends, length, **fixed)
+        places = xp.arange(len(shifts))
+        output = xp.take(pool, shifts + places, mode="clip")
+        return xp.where(places < ends[-1], output, PAD), ends[-1]
 
     def _match(
         self, tokens: Int[np.ndarray, "tokens"], bounds: Int[np.ndarray, "bounds"], xp: ModuleType
-    ) -> tuple[Int[np.ndarray, "tokens"], Int[np.ndarray, "tokens"]]:
+    ) -> tuple[Int[np.ndarray, "words"], Int[np.ndarray, "words"]]:
         """The longest key that starts at each word (or -1), and how many words it spans."""
-        size, columns = len(tokens), xp.arange(self.keys.shape[1])
-        hashes, keys = xp.asarray(self.hashes), xp.asarray(self.keys)
-        begin = bounds[:size]
-        window = tokens[xp.minimum(begin[:, None] + columns, size - 1)]
-        key, span = xp.full(size, -1), xp.ones(size, int)
+        count = len(bounds) - self.phrase_words
+        hasher = _span_hasher(tokens, bounds, xp)
+        key, span = xp.full(count, -1), xp.ones(count, int)
         for words in range(1, self.phrase_words + 1):
-            end = bounds[words : size + words]
-            text = xp.where(columns < (end - begin)[:, None], window, -1)
-            first = xp.searchsorted(hashes, _hash_spans(tokens, begin, end, xp))
-            for probe in range(self.probes):
-                candidate = xp.minimum(first + probe, len(hashes) - 1)
-                # Hashes collide, so the ids decide.
-                hit = (keys[candidate] == text).all(axis=1) & (end - begin <= len(columns))
-                key, span = xp.where(hit, candidate, key), xp.where(hit, words, span)
+            first, last = slice(count), slice(words, count + words)
+            hashes, begin, end = hasher(first, last), bounds[first], bounds[last]
+            if xp is np:  # Free of fixed shapes, it can skip the many spans that are no key.
+                found, likely = np.full(count, -1), np.flatnonzero(self._sieve[hashes >> _SIEVED])
+                found[likely] = self._find(tokens, hashes[likely], begin[likely], end[likely], xp)
+            else:
+                found = self._find(tokens, hashes, begin, end, xp)
+            key, span = xp.where(found >= 0, found, key), xp.where(found >= 0, words, span)
         return key, span
+
+    def _find(
+        self,
+        tokens: Int[np.ndarray, "tokens"],
+        hashes: UInt32[np.ndarray, "spans"],
+        begin: Int[np.ndarray, "spans"],
+        end: Int[np.ndarray, "spans"],
+        xp: ModuleType,
+    ) -> Int[np.ndarray, "spans"]:
+        """The key that equals each `tokens[begin:end]`, or -1."""
+        longest = self.keys.shape[1]
+        places = begin[:, None] + xp.arange(longest)
+        text = xp.where(places < end[:, None], xp.take(tokens, places, mode="clip"), -1)
+        first, key = xp.searchsorted(xp.asarray(self.hashes), hashes), xp.full(len(begin), -1)
+        for probe in range(self.probes):
+            # Hashes collide, so the ids decide.
+            same = xp.take(self.keys, first + probe, axis=0, mode="clip") == text
+            hit = same.all(axis=1) & (end - begin <= longest) & (first + probe < len(self.hashes))
+            key = xp.where(hit, first + probe, key)
+        return key
+
+    @functools.cached_property
+    def _sieve(self) -> Bool[np.ndarray, "prefixes"]:
+        """Whether any key's hash starts with these bits."""
+        sieve = np.zeros(2 ** (32 - _SIEVED), bool)
+        sieve[self.hashes >> _SIEVED] = True
+        return sieve
 
 
 def _spell_out(lexicon: Lexicon) -> tuple[list[str], list[str], list[list[float]]]:
@@ -144,24 +171,24 @@ def _spell_out(lexicon: Lexicon) -> tuple[list[str], list[str], list[list[float]
     return headwords, translations, weights
 
 
-def _hash_spans(
-    tokens: Int[np.ndarray, "tokens"],
-    begin: Int[np.ndarray, "spans"],
-    end: Int[np.ndarray, "spans"],
-    xp: ModuleType,
-) -> UInt32[np.ndarray, "spans"]:
-    """An order-sensitive hash of each `tokens[begin:end]`, from two running sums."""
+def _span_hasher(
+    tokens: Int[np.ndarray, "tokens"], bounds: Int[np.ndarray, "bounds"], xp: ModuleType
+) -> Callable[[slice, slice], UInt32[np.ndarray, "spans"]]:
+    """Gives an order-sensitive hash of the tokens between two slices of `bounds`."""
     mixed = tokens.astype(np.uint32) * np.uint32(0x9E3779B1)
     mixed = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
     mixed ^= mixed >> 13
+    plain, placed = (
+        xp.concatenate([xp.zeros(1, np.uint32), xp.cumsum(terms, dtype=np.uint32)])[bounds]
+        for terms in (mixed, mixed * xp.arange(len(tokens), dtype=np.uint32))
+    )
+    starts = bounds.astype(np.uint32)
 
-    def span_sums(terms: UInt32[np.ndarray, "tokens"]) -> UInt32[np.ndarray, "spans"]:
-        sums = xp.concatenate([xp.zeros(1, np.uint32), xp.cumsum(terms, dtype=np.uint32)])
-        return sums[end] - sums[begin]
+    def hashes(begin: slice, end: slice) -> UInt32[np.ndarray, "spans"]:
+        total = plain[end] - plain[begin]
+        return total + (placed[end] - placed[begin] - total * starts[begin]) * np.uint32(0xC2B2AE34)
 
-    plain = span_sums(mixed)
-    placed = span_sums(mixed * xp.arange(len(tokens), dtype=np.uint32))
-    return plain + (placed - plain * begin.astype(np.uint32)) * np.uint32(0xC2B2AE34)
+    return hashes
 
 
 def _visited(span: Int[np.ndarray, "words"], xp: ModuleType) -> Bool[np.ndarray, "words"]:
