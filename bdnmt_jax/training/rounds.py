@@ -31,6 +31,7 @@ from bdnmt_jax.training.optimizer import value_at
 from bdnmt_jax.training.plan import Plan, StagePlan
 
 _FILL = 0.9  # About how much of a packed row holds text.
+_THREADS = 2  # Each makes one round. NumPy leaves them free to run side by side.
 
 
 class Round(NamedTuple):
@@ -87,8 +88,8 @@ class Rounds:
             progress = float(stage_plan.progress(i))
             return [self._shard(i, n, places[i], counts[i], progress) for n in self._own_shards]
 
-        # A round can be made while the last one trains, unless it needs the weights.
-        ahead = int(not self.generates)
+        # Rounds can be made while the last one trains, unless they need the weights.
+        ahead = 0 if self.generates else _THREADS
         made = grain.MapDataset.range(start, stage_plan.rounds).map(shards)
         made_ahead = made.to_iter_dataset(grain.ReadOptions(ahead, ahead))
         return map(self._join, range(start, stage_plan.rounds), made_ahead)
