@@ -17,7 +17,7 @@ import torch
 from bdnmt_jax.data.sample import write_sample
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.model.hardware import has_bfloat16, on_accelerator, tune_process
+from bdnmt_jax.model.hardware import cores, has_bfloat16, on_accelerator, tune_process
 from benchmarks.anchoring import anchoring
 from benchmarks.commands import preparation, start_up
 from benchmarks.timing import Row
@@ -101,7 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tune_process()  # Before `on_accelerator` starts XLA's threads.
     if on_accelerator() != torch.cuda.is_available():
         raise UserError("Only one of JAX and PyTorch sees a GPU. Install both for the same device.")
-    torch.set_num_threads(len(os.sched_getaffinity(0)))  # As many as XLA takes.
+    torch.set_num_threads(cores())  # As many as XLA takes.
     print(
         f"{jax.devices()[0].device_kind}, {torch.get_num_threads()} threads; "
         f"JAX {jax.__version__}, PyTorch {torch.__version__} "

@@ -1,4 +1,6 @@
 import itertools
+import logging
+import re
 
 import jax
 import jax.numpy as jnp
@@ -105,6 +107,19 @@ def test_batching_changes_no_translation_and_compiles_once_a_bucket():
     for index in np.flatnonzero(sources.lengths < 16)[:10]:
         alone = decoder.decode(params, sources.take(index[None]), *VIEWS)
         assert alone.sentences.to_lists() == [together[index]]
+
+
+def test_cores_share_one_compilation_and_change_no_translation(monkeypatch, caplog):
+    model, params = tiny.model_and_params(layers=1)
+    sources, decoders = tiny.sentences(100, seed=2, longest=12), []
+    for cores in 8, 1:
+        monkeypatch.setattr(decoder_module, "cores", lambda cores=cores: cores)
+        decoders.append(Decoder(model, Placement(), 80))
+    with caplog.at_level(logging.DEBUG, "jax._src"):
+        many, one = (each.decode(params, sources, *VIEWS).sentences.to_lists() for each in decoders)
+    assert many == one
+    for step in "tracing.* search_rows", r"XLA compilation of jit\(search_rows":
+        assert len(re.findall(f"Finished {step}", caplog.text)) == 1
 
 
 def test_anchoring_on_the_device_equals_anchoring_on_the_host(tokenizer):

@@ -1,7 +1,6 @@
 """Decodes with the models of a CTranslate2 export, in place of `Decoder`."""
 
 import functools
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from bdnmt_jax.decoding.decoder import GREEDY, Decoded, Search, length_limit
 from bdnmt_jax.decoding.model_folder import CTRANSLATE2, ModelCard, ModelFolder
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.extras import import_extra
+from bdnmt_jax.model.hardware import cores
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import MASK, PAD, UNKNOWN
@@ -69,8 +69,6 @@ class CTranslate2Decoder:
     def _load(self, direction: Direction) -> Any:
         path = model_path(self._folder.path, self._folder.card, direction)
         try:
-            return self._library.Translator(
-                str(path), inter_threads=os.cpu_count(), intra_threads=1
-            )
+            return self._library.Translator(str(path), inter_threads=cores(), intra_threads=1)
         except (RuntimeError, ValueError) as error:
             raise UserError(f"{path}: the model is missing or damaged. Export it again.") from error

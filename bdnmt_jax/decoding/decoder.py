@@ -1,7 +1,8 @@
 """Translates token ids in bulk. Back-translation, validation and `translate` all use this."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.data.views import View
 from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search, guided
 from bdnmt_jax.lexicon.table import LookupTable
-from bdnmt_jax.model.hardware import on_accelerator
+from bdnmt_jax.model.hardware import cores, on_accelerator
 from bdnmt_jax.model.layers import KeysValues, Mask
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Logits, Params, Transformer
@@ -37,6 +38,12 @@ class Decoded(NamedTuple):
     cut_off: Bool[np.ndarray, "hypotheses"]
 
 
+class _Batch(NamedTuple):
+    sentences: Int[np.ndarray, "chosen"]
+    rows: int
+    length: int
+
+
 GREEDY = Search()
 CutOff = Bool[Array, "rows best"]
 
@@ -50,6 +57,9 @@ class Decoder:
         self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 3072)
         # On a CPU the device is the host, where NumPy runs the same kernel without compiling it.
         self.anchor_on_device = on_accelerator()
+        # A step's products are too small to share among cores, so each core takes its own batch.
+        # Several devices must be given their batches in one order.
+        self._threads = 1 if on_accelerator() or placement.devices > 1 else cores()
 
     def decode(
         self,
@@ -74,19 +84,21 @@ class Decoder:
         table = None
         if anchors is not None and self.anchor_on_device:
             table = jax.device_put(anchors, self.placement.replicated)
-        running, done = [], 0
-        while done < len(order):
-            rows, length = self._shape(sentences.lengths[order[done]], len(order), search.beam)
-            chosen = order[done : done + rows]
+
+        def start(batch: _Batch) -> tuple[int, tuple[Hypotheses, CutOff]]:
+            chosen, rows, length = batch
             steps = int(length_limit(length, self.model.architecture.max_positions, np))
             tokens = sentences.take(chosen).padded(rows, length, PAD)
             guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
-            # Results are fetched after the loop, so that the device never waits for the host.
             found = search_rows(
                 self.model, search, params, *self.placement.put_rows((tokens, guide)), tags
             )
-            running.append((len(chosen), found if table is None else _anchor(table, *found)))
-            done += rows
+            found = found if table is None else _anchor(table, *found)
+            # An accelerator's results are fetched later, so that it never waits for the host.
+            return len(chosen), found if on_accelerator() else jax.block_until_ready(found)
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            running = list(pool.map(start, self._batches(sentences.lengths, order, search.beam)))
 
         parts, scores, cut_off = [], [], []
         for count, result in running:
@@ -100,12 +112,19 @@ class Decoder:
             output = anchors.anchor(output)
         return Decoded(output, np.concatenate(scores)[original], np.concatenate(cut_off)[original])
 
-    def _shape(self, longest: int, sentences: int, beam: int) -> tuple[int, int]:
-        # An accelerator decodes padding almost for free, but compiles slowly.
-        length = max(64 if on_accelerator() else 16, 1 << int(longest - 1).bit_length())
-        rows = max(1, self.batch_tokens // (length * beam))
-        # A line typed at a terminal should not wait for a whole batch of padding.
-        return min(rows, 4) if sentences <= 4 else rows, length
+    def _batches(
+        self, lengths: Int[np.ndarray, "sentences"], order: Int[np.ndarray, "sentences"], beam: int
+    ) -> Iterator[_Batch]:
+        done = 0
+        while done < len(order):
+            # An accelerator decodes padding almost for free, but compiles slowly.
+            fitting = 1 << int(lengths[order[done]] - 1).bit_length()
+            length = max(64 if on_accelerator() else 16, fitting)
+            rows = max(1, self.batch_tokens // (length * beam))
+            # A line typed at a terminal should not wait for a whole batch of padding.
+            rows = min(rows, 4) if len(order) <= 4 else rows
+            yield _Batch(order[done : done + rows], rows, length)
+            done += rows
 
 
 def length_limit(
