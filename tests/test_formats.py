@@ -132,6 +132,16 @@ def test_a_refusal_names_the_line_and_the_cause(read, suffix, text, line, cause)
         read(suffix, text)
 
 
+@pytest.mark.parametrize("row", ["{word},{label}", "{label},{word}", "7,{word},{label}"])
+def test_a_column_of_labels_is_not_taken_for_translations(read, row):
+    labels = ["noun", "verb"] * 13
+    pairs = zip(string.ascii_lowercase, labels, strict=True)
+    text = "\n".join(row.format(word=3 * letter, label=label) for letter, label in pairs)
+    with pytest.raises(UserError, match=":1: one column only repeats noun, verb"):
+        read(".csv", text)
+    assert len(read(".csv", row.format(word="word", label="translation") + "\n" + text)) == 26
+
+
 def test_word_lists_are_taken_literally(read):
     text = "#fff #fff\nday, jour,\nParis Paris\n10\u00a0000 10,000\n"
     assert read(".txt", text) == [

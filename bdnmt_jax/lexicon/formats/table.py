@@ -13,6 +13,7 @@ Row = tuple[int, list[str]]  # A line number and its cells.
 
 LOST_VALUE = "#VALUE!"
 _LOST_VALUES = {LOST_VALUE, "#NAME?", "#N/A", "#REF!", "#ERROR!"}
+_MOST_LABELS, _USES_OF_A_LABEL = 30, 5
 _SENTENCE = regex.compile(r"[,;，、،]|^\S+\s.*[.!?]$|。$")
 
 
@@ -28,6 +29,7 @@ def pairs(path: Path, rows: list[Row], sheet: str = "") -> Iterator[Pair]:
     elif rows := _below_title(place, rows):
         width = max(len(cells) for _, cells in rows)
         source, *targets = _word_columns(place, rows, width)
+        _check_not_labels(place, rows, source, targets[0])
     for number, cells in rows:
         if len(cells) == 1 or "".join(cells[width:]).strip():
             raise UserError(
@@ -89,3 +91,14 @@ def _word_columns(place: str, rows: list[Row], width: int) -> list[int]:
             "Add a header row with `word` and `translation` above the two that matter."
         )
     return columns[:2]
+
+
+def _check_not_labels(place: str, rows: list[Row], *columns: int) -> None:
+    """A few values that repeat down a column are parts of speech or topics, not words."""
+    values = [{cell for _, cells in rows for cell in cells[at : at + 1] if cell} for at in columns]
+    few, many = sorted(values, key=len)
+    if 0 < len(few) <= min(_MOST_LABELS, len(many) // _USES_OF_A_LABEL):
+        raise UserError(
+            f"{place}:{rows[0][0]}: one column only repeats {', '.join(sorted(few)[:3])[:60]} and "
+            "the like. If those are translations, add a header row with `word` and `translation`."
+        )
