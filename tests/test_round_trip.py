@@ -16,8 +16,9 @@ def trip(sample):
         def translator(truth):
             return lambda lines: truth[:right] + [fault(line) for line in lines[right:]]
 
-        found = round_trip(english, "en", translator(french), translator(english), *counts)
-        return found, score(translator(french)(english), french, "fr").chrf
+        translations = translator(french)(english)
+        found = round_trip(english, "en", translations, [translator(english)], *counts)
+        return found, score(translations, french, "fr").chrf
 
     return run
 
@@ -36,3 +37,13 @@ def test_it_ranks_as_chrf_does(trip, fault):
     results = [trip(right, fault) for right in (120, 150, 180, 200)]
     for scores in [found.score for found, _ in results], [chrf for _, chrf in results]:
         assert scores == sorted(set(scores))
+
+
+def test_a_private_code_loses_to_a_translation(sample):
+    """The model undoes its own wrong output, but the other way back cannot."""
+    english, french = (list(read_lines(sample / f"valid.{code}")) for code in ("en", "fr"))
+    counts = [survey(read_lines(sample / f"mono.{code}"))[0] for code in ("en", "fr")]
+    meanings = dict(zip(french, english, strict=True))
+    backs = [lambda _: english, lambda lines: [meanings[line] for line in lines]]
+    right, coded = (round_trip(english, "en", t, backs, *counts) for t in (french, french[::-1]))
+    assert coded.score < 0.7 * right.score

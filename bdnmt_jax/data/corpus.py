@@ -2,10 +2,11 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bdnmt_jax.data.task import Task
+from bdnmt_jax.errors import UserError
 from bdnmt_jax.text.lines import read_lines, read_pairs
 
 # `pseudo` is `mono` in the first language, with its word-by-word translation standing for the
@@ -62,3 +63,16 @@ class Corpus:
         if len(codes) == 1 or self.mined:
             return tuple(task.monolingual(self.name, code) for code in codes)
         return task.parallel(self.name, *codes)
+
+
+def language_lines(language: int, corpora: Iterable[Corpus], task: Task) -> Iterator[str]:
+    """All the text in one language that the run trains on, each file once."""
+    limits: dict[str, list[int]] = {}
+    for corpus in (original for each in corpora for original in each.originals):
+        if language in corpus.languages:
+            limits.setdefault(corpus.name, []).append(corpus.max_lines)
+    for name, caps in limits.items():
+        corpus = Corpus(name, (language,), max(caps) if all(caps) else 0)
+        if not any(line for (line,) in corpus.read(task)):
+            raise UserError(f"{corpus.paths(task)[0]} has no text.")
+        yield from (line for (line,) in corpus.read(task))

@@ -3,17 +3,16 @@
 import logging
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.assets import Assets
-from bdnmt_jax.data.corpus import Corpus
+from bdnmt_jax.data.corpus import Corpus, language_lines
 from bdnmt_jax.data.coverage import UselessDictionary, checked_lexicons
 from bdnmt_jax.data.pseudo_parallel import PseudoParallel
 from bdnmt_jax.data.survey import survey
 from bdnmt_jax.data.task import Task
-from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.synonyms import expand_synonyms
@@ -56,7 +55,7 @@ def needs_dictionary(config: ConfigDict) -> bool:
 
 
 def _lexicons(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> tuple[Lexicon, Lexicon]:
-    texts = {task.languages[side]: _language_lines(side, corpora, task) for side in (0, 1)}
+    texts = {task.languages[side]: language_lines(side, corpora, task) for side in (0, 1)}
     try:
         lexicons = checked_lexicons(task, texts, config.data.dictionaries)
     except UselessDictionary as error:
@@ -76,11 +75,11 @@ def _survey(
     assets.folder.mkdir()
     samples = []
     for language in range(len(task.languages)):
-        counts, sample = survey(_language_lines(language, corpora, task))
+        counts, sample = survey(language_lines(language, corpora, task))
         if segmenter := Segmenter.fit(sample, lexicons[language].entries if language < 2 else ()):
             logger.info("Splitting %s into words", task.languages[language])
             assets.save_segmenter(language, segmenter)
-            counts, sample = survey(map(segmenter.split, _language_lines(language, corpora, task)))
+            counts, sample = survey(map(segmenter.split, language_lines(language, corpora, task)))
         assets.save_counts(language, counts)
         samples.append(sample)
     return samples
@@ -123,19 +122,6 @@ def _fit_lexicons(
         simple = most_frequent(lexicon, assets.counts(1 - language))
         anchors = glosser.anchors(settings.confidence) if settings.anchors == "fitted" else simple
         assets.save_lexicons(language, glosser, simple, anchors)
-
-
-def _language_lines(language: int, corpora: Sequence[Corpus], task: Task) -> Iterator[str]:
-    """All the text in one language that the run trains on, each file once."""
-    limits: dict[str, list[int]] = {}
-    for corpus in (original for each in corpora for original in each.originals):
-        if language in corpus.languages:
-            limits.setdefault(corpus.name, []).append(corpus.max_lines)
-    for name, caps in limits.items():
-        corpus = Corpus(name, (language,), max(caps) if all(caps) else 0)
-        if not any(line for (line,) in corpus.read(task)):
-            raise UserError(f"{corpus.paths(task)[0]} has no text.")
-        yield from (line for (line,) in corpus.read(task))
 
 
 def _vocabulary_size(words: int, samples: list[list[str]]) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import logging
 import operator
 import statistics
@@ -11,8 +12,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.batches import Batch
+from bdnmt_jax.data.corpus import language_lines
 from bdnmt_jax.data.preparation import Prepared
-from bdnmt_jax.data.survey import spread
+from bdnmt_jax.data.survey import SAMPLE_LINES, spread
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.data.views import Direction
 from bdnmt_jax.decoding.translator import Translator
@@ -21,7 +23,6 @@ from bdnmt_jax.evaluation.round_trip import round_trip
 from bdnmt_jax.evaluation.systems import MODEL
 from bdnmt_jax.lexicon.segmentation import Translate
 from bdnmt_jax.model.transformer import Params
-from bdnmt_jax.text.subwords import is_slot
 from bdnmt_jax.training.objectives import Objective
 from bdnmt_jax.training.rounds import Rounds
 from bdnmt_jax.training.steps import Steps
@@ -38,6 +39,7 @@ class Validation:
     def __init__(self, settings: ConfigDict, task: Task, prepared: Prepared) -> None:
         self._settings, self._task, self._prepared = settings, task, prepared
         self.references = functools.cache(self._references)
+        self._training_lines = functools.cache(self._read_training_lines)
 
     def translation(self, translator: Translator) -> tuple[float | None, Values]:
         """The criterion's mean over the trained directions."""
@@ -104,29 +106,23 @@ class Validation:
         assets = translator.assets
         source, target = (view.language for view in direction)
         codes = translator.codes(direction)
-        back: Translate
+        backs: list[Translate] = []
         if codes[::-1] in map(translator.codes, translator.card.directions):
-            back = functools.partial(translator.translate, source=codes[1], target=codes[0], beam=1)
-        elif assets.has_lexicon(target, source):
-            back = assets.segmentation(target, source).around(assets.glosser(target).translate)
-        else:
+            backs.append(lambda lines: translator.translate(lines, *codes[::-1], beam=1))
+        if assets.has_lexicon(target, source):
+            gloss = assets.glosser(target).translate
+            backs.append(assets.segmentation(target, source).around(gloss))
+        if not backs:
             return {}
-        join = assets.segmentation(target, source).join
-        if not (lines := [join([line]) for line in self._training_lines(source)]):
-            return {}
-        there = functools.partial(translator.translate, source=codes[0], target=codes[1], beam=1)
+        lines, counts = self._training_lines(source), (assets.counts(source), assets.counts(target))
         trip = round_trip(
-            lines, codes[0], there, back, assets.counts(source), assets.counts(target)
+            lines, codes[0], translator.translate(lines, *codes, beam=1), backs, *counts
         )
         head = f"round trip from {codes[0]}: {trip.score:.1f}"
         logger.info("\n  ".join([head, trip.rates.summary(), *trip.rates.warnings()]))
         return {"round_trip": trip.score, **dataclasses.asdict(trip.rates)}
 
-    def _training_lines(self, language: int) -> list[str]:
-        for corpus, store in self._prepared.stores.items():
-            if language in corpus.languages:
-                side = store[corpus.languages.index(language)]
-                sentences = side.take(np.array(spread(range(len(side)), self._settings.lines)))
-                whole = np.flatnonzero(sentences.count(is_slot(sentences.values)) == 0)
-                return self._prepared.assets.tokenizer_for(language).decode(sentences.take(whole))
-        return []
+    def _read_training_lines(self, language: int) -> list[str]:
+        """As written. The stores lack the rare words, which show up a model that only recites."""
+        lines = filter(None, language_lines(language, self._prepared.stores, self._task))
+        return spread(list(itertools.islice(lines, SAMPLE_LINES)), self._settings.lines)
