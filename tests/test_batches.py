@@ -129,14 +129,13 @@ def test_noise_rates(tokenizer):
         return collections.Counter(" ".join(tokenizer.decode(noised(tokenizer, noise))).split())
 
     assert counts(Noise(drop=0.2)).total() == pytest.approx(6400, rel=0.03)
-    assert counts(Noise(insert=0.2)).total() == pytest.approx(9600, rel=0.03)
-    assert set(counts(Noise(drop=0.2, insert=0.2))) == set(WORDS)
+    assert set(counts(Noise(drop=0.2))) == set(WORDS)
     blanks = (noised(tokenizer, Noise(blank=0.2)).values == MASK).sum()
     assert blanks == pytest.approx(1600, rel=0.1)
 
 
 def test_noise_keeps_slots_and_never_empties_a_sentence(tokenizer):
-    noise = Noise(drop=0.99, blank=0.9, insert=0.5)
+    noise = Noise(drop=0.99, blank=0.9)
     sentences = noised(tokenizer, noise, f"the {SLOTS[0]} cat")
     assert (sentences.count(is_slot(sentences.values)) == 1).all()
     assert noised(tokenizer, Noise(drop=0.99), "the cat").lengths.min() > 0
