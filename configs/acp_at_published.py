@@ -12,7 +12,7 @@ from bdnmt_jax.training import xlm_recipes as xlm
 
 
 def get_config() -> ConfigDict:
-    config = xlm.xlm_config()
+    config = xlm.published_config()
     views = anchored(0), plain(1)
     config.stages = (
         xlm.pretraining("acp", views),

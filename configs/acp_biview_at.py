@@ -14,7 +14,7 @@ from bdnmt_jax.training.objectives import AnchoredTraining
 
 
 def get_config() -> ConfigDict:
-    config = xlm.xlm_config()
+    config = xlm.published_config()
     target_view, source_view = (anchored(0), plain(1)), (anchored(1), plain(0))
     views = target_view + source_view
     within = xlm.back_translation(*target_view) + xlm.back_translation(*source_view)

@@ -33,7 +33,8 @@ class Thesis:
             raise UserError(f"There is no variant {self.variant!r}. Choose base, large or small.")
 
     def config(self, *stages: ConfigDict) -> ConfigDict:
-        config = xlm.xlm_config()
+        own_model = self.variant == "small" and not self.pretrained
+        config = xlm.published_config() if own_model else xlm.xlm_config()
         config.stages = stages
         config.evaluation.update(chrf_beta=3, beam=1)
         if self.variant == "small":

@@ -1,4 +1,4 @@
-"""What the published recipes share: XLM's model and schedule, scaled to a small corpus."""
+"""What the published recipes share: XLM's objectives, on a schedule scaled to a small corpus."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,13 +11,21 @@ from bdnmt_jax.data.views import View
 from bdnmt_jax.training.objectives import MLM, BackTranslation, Denoising, Objective
 
 FADE = (0.0, 1.0), (0.33, 0.1), (1.0, 0.0)  # Of denoising, as back-translation takes over.
+_SCHEDULE: dict[str, Any] = {"passes": 100, "learning_rate": 4e-3, "warmup": 40, "mix": False}
+
+
+def published_config() -> ConfigDict:
+    """The papers' use of the dictionary, with this project's model and optimiser."""
+    config = base_config()
+    config.lexicon.update(anchors="most_frequent", slots="none")
+    return config
 
 
 def xlm_config() -> ConfigDict:
-    config = base_config()
+    """The same with XLM's model and optimiser, which need many times more updates."""
+    config = published_config()
     config.model.layout = "xlm"
     config.optimizer.update(name="adamw", weight_decay=0.0, clip_norm=5.0, label_smoothing=0.0)
-    config.lexicon.update(anchors="most_frequent", slots="none")
     return config
 
 
@@ -26,11 +34,11 @@ def pretraining(name: str, views: Sequence[View]) -> ConfigDict:
 
 
 def masked(name: str, objectives: Sequence[Objective], time_share: float) -> ConfigDict:
-    return _stage(name, objectives, time_share=time_share, decay=1.0, evaluations=1)
+    return stage(name, objectives, time_share=time_share, decay=1.0, evaluations=1, **_SCHEDULE)
 
 
 def translation(name: str, objectives: Sequence[Objective], time_share: float) -> ConfigDict:
-    return _stage(name, objectives, time_share=time_share)
+    return stage(name, objectives, time_share=time_share, evaluations=3, **_SCHEDULE)
 
 
 def denoising(*views: View) -> list[Objective]:
@@ -40,8 +48,3 @@ def denoising(*views: View) -> list[Objective]:
 
 def back_translation(first: View, second: View) -> list[Objective]:
     return [BackTranslation(first, second), BackTranslation(second, first)]
-
-
-def _stage(name: str, objectives: Sequence[Objective], **settings: Any) -> ConfigDict:
-    settings |= {"passes": 100, "learning_rate": 1.5e-3, "warmup": 200, "mix": False}
-    return stage(name, objectives, **settings)
