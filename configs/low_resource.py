@@ -20,6 +20,8 @@ from bdnmt_jax.training.objectives import (
     Objective,
 )
 
+_SAMPLING = 0.5  # So that a few true pairs are not repeated until they are learnt by heart.
+
 
 def get_config(variant: str = "") -> ConfigDict:
     if variant not in ("", "no_dictionary"):
@@ -28,7 +30,7 @@ def get_config(variant: str = "") -> ConfigDict:
     directions = [(View(source, anchored=not variant), plain(1 - source)) for source in (0, 1)]
     # Noise also tells the model that a source is synthetic (Caswell et al. 2019).
     noise = Noise(shuffle=3)
-    true: list[Objective] = [MT(*direction, share=0.5) for direction in directions]
+    true: list[Objective] = [MT(*direction, share=2.0) for direction in directions]
     glossed = [DictionaryBackTranslation(*direction, noise) for direction in directions]
     back = BackTranslation if variant else AnchoredTraining
     if variant:
@@ -43,6 +45,7 @@ def get_config(variant: str = "") -> ConfigDict:
             warmup=50,
             decay=((0.0, 1.0), (0.6, 1.0), (1.0, 0.5)),
             evaluations=1,
+            sampling=_SAMPLING,
         ),
         stage(
             "back",
@@ -51,7 +54,8 @@ def get_config(variant: str = "") -> ConfigDict:
             passes=40,
             learning_rate=4e-3,
             warmup=20,
-            evaluations=4,
+            evaluations=3,
+            sampling=_SAMPLING,
         ),
     )
     return config
