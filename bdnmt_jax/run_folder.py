@@ -18,6 +18,7 @@ from bdnmt_jax.errors import UserError
 
 FORMAT_VERSION = 1
 PROGRESS, CARD = "progress.json", "model.json"  # The records of a checkpoint and of a model.
+CONFIG, MODEL = "config.json", "model"  # What tells a run, and what a translator needs of it.
 
 # Changing these changes no result, or is a supported way to go on with a run.
 _FREE_KEYS = (
@@ -43,7 +44,7 @@ class RunFolder:
 
     @property
     def config(self) -> Path:
-        return self.path / "config.json"
+        return self.path / CONFIG
 
     @property
     def plan(self) -> Path:
@@ -67,7 +68,7 @@ class RunFolder:
 
     @property
     def model(self) -> Path:
-        return self.path / "model"
+        return self.path / MODEL
 
     @property
     def scores(self) -> Path:

@@ -19,7 +19,15 @@ from bdnmt_jax.errors import UserError
 from bdnmt_jax.model.architecture import Architecture
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params
-from bdnmt_jax.run_folder import CARD, RunFolder, read_record, replacing, write_record
+from bdnmt_jax.run_folder import (
+    CARD,
+    CONFIG,
+    MODEL,
+    RunFolder,
+    read_record,
+    replacing,
+    write_record,
+)
 
 _WEIGHTS, _ASSETS = "weights", "assets"
 CTRANSLATE2 = "ctranslate2"  # In such an export, this takes the place of the weights.
@@ -48,8 +56,7 @@ class ModelFolder:
     @classmethod
     def open(cls, path: Path) -> Self:
         """Opens a model folder, or that of a run. One in a bucket is copied first."""
-        run = RunFolder(path)
-        needed = CARD, _WEIGHTS, CTRANSLATE2, _ASSETS, run.model.name, run.config.name
+        needed = CARD, _WEIGHTS, CTRANSLATE2, _ASSETS, MODEL, CONFIG
         run = RunFolder(local_copy(path, lambda name: name.parts[0] in needed))
         folder = next((f for f in (run.path, run.model) if (f / CARD).is_file()), None)
         if folder is None and run.config.is_file():

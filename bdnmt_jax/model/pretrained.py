@@ -13,6 +13,7 @@ from flax import traverse_util
 
 from bdnmt_jax.data.views import View
 from bdnmt_jax.errors import UserError
+from bdnmt_jax.extras import import_extra
 from bdnmt_jax.model.architecture import Architecture
 from bdnmt_jax.model.transformer import Params
 from bdnmt_jax.text import hub
@@ -142,12 +143,7 @@ class _Weights:
 
 
 def _unpickle(path: Path) -> dict[str, np.ndarray]:
-    try:
-        import torch
-    except ImportError:
-        raise UserError(
-            f"{path} is a pickle, which only PyTorch reads safely: pip install 'bdnmt_jax[pickle]'"
-        ) from None
+    torch = import_extra("torch", "pickle")
     try:
         tensors = torch.load(path, map_location="cpu", weights_only=True)
         return {name: tensor.detach().float().numpy() for name, tensor in tensors.items()}

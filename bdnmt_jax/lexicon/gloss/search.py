@@ -43,9 +43,7 @@ class _Beam(NamedTuple):
     states: Int[np.ndarray, "hypotheses"]  # Of the language model.
     gaps: Int[np.ndarray, "hypotheses"]  # The first token that is not translated yet.
     masks: Int[np.ndarray, "hypotheses"]  # A bit for each token from there on: whether it is.
-    parents: Int[
-        np.ndarray, "hypotheses"
-    ]  # The hypothesis before, by its number in the history; or -1.
+    parents: Int[np.ndarray, "hypotheses"]  # The one before, by its number in the history; or -1.
     starts: Int[np.ndarray, "hypotheses"]  # With `rows`, its last step: see `Steps`.
     rows: Int[np.ndarray, "hypotheses"]
 
