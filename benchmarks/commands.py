@@ -1,43 +1,23 @@
 """Preparation and start-up, timed from outside as a user would see them."""
 
-import itertools
-import random
-import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bdnmt_jax.run_folder import RunFolder
 from bdnmt_jax.text.lines import read_lines
+from benchmarks.processes import BDNMT, cost, write_resized
 from benchmarks.timing import Row, within
 from benchmarks.workload import Workload
 
-_BDNMT = sys.executable, "-m", "bdnmt_jax.main"
-# A child's peak memory starts at its parent's, so a small process stands in between.
-_PEAK_KILOBYTES = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
 
 def preparation(workload: Workload) -> Iterator[Row]:
-    task, folder = workload.task, workload.scratch / "large"
-    folder.mkdir()
-    for path in task.dictionary_files(*task.languages[:2]):
-        shutil.copy(path, folder)
-    for language in task.languages[:2]:
-        lines = _spliced(task.monolingual("mono", language), workload.sizes.prepared_lines)
-        with (folder / f"mono.{language}").open("w", encoding="utf-8") as file:
-            file.writelines(lines)
-    command = _train(folder, workload, workload.scratch / "prepared", "--prepare-only")
-    start = time.perf_counter()
-    kilobytes = int(subprocess.check_output([sys.executable, "-c", _PEAK_KILOBYTES, *command]))
-    yield within("preparation/time", time.perf_counter() - start, 120.0, "s")
-    yield within("preparation/memory", kilobytes * 1024 / 1e9, 2.0, "GB")
+    write_resized(workload.task, large := workload.scratch / "large", workload.sizes.prepared_lines)
+    spent = cost(_train(large, workload, workload.scratch / "prepared", "--prepare-only"))
+    yield within("preparation/time", spent.seconds, 120.0, "s")
+    yield within("preparation/memory", spent.gigabytes, 2.0, "GB")
 
 
 def start_up(workload: Workload) -> Iterator[Row]:
@@ -46,7 +26,7 @@ def start_up(workload: Workload) -> Iterator[Row]:
     line = next(filter(None, read_lines(workload.task.monolingual("mono", source))))
 
     def first_line() -> float:
-        command = [*_BDNMT, "translate", str(model.path), f"--from={source}", f"--to={target}"]
+        command = [*BDNMT, "translate", str(model.path), f"--from={source}", f"--to={target}"]
         start, pipe = time.perf_counter(), subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as process:
             assert process.stdin and process.stdout
@@ -84,13 +64,4 @@ def _warm(measure: Callable[[], float], workload: Workload) -> float:
 def _train(task: Path, workload: Workload, run: Path, *flags: str) -> list[str]:
     languages = ",".join(workload.task.languages[:2])
     data = f"--config.data.dir={task}", f"--config.data.languages={languages}"
-    return [*_BDNMT, "train", "--config=acp_at", f"--workdir={run}", *data, *flags]
-
-
-def _spliced(path: Path, count: int) -> Iterator[str]:
-    """Lines that hardly repeat: each is the first half of one line and the second of another."""
-    rng = random.Random(0)
-    lines = [line.split() for line in itertools.islice(filter(None, read_lines(path)), count)]
-    for _ in range(count):
-        first, second = rng.choices(lines, k=2)
-        yield " ".join(first[: len(first) // 2] + second[len(second) // 2 :]) + "\n"
+    return [*BDNMT, "train", "--config=acp_at", f"--workdir={run}", *data, *flags]

@@ -60,6 +60,11 @@ def test_evaluate_repeats_the_scores_of_the_run(trained, sample, capsys):
     assert list(rows[0]["scores"]) == ["model", "gloss", "word by word", "copy"]
 
 
+def test_translate_repeats_the_translations_of_the_run(trained, translate):
+    stored = json.loads((trained[0] / "scores.json").read_text("utf-8"))["tests"][0]["texts"]
+    assert translate("\n".join(stored["source"])) == "\n".join([*stored["model"], ""])
+
+
 def test_lines_in_equal_lines_out(translate, translator):
     first, second = translator.translate([FIRST, SECOND])
     text = f"\ufeff{FIRST}\r\n\n \u200b\n- 12 -\n{FIRST}\u2028 {SECOND}\n{SECOND}"
