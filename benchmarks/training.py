@@ -75,7 +75,6 @@ def training(name: str, workload: Workload) -> Iterator[Row]:
 def pipeline(workload: Workload) -> Iterator[Row]:
     """Sampling, anchoring, masking and packing, with nothing to wait for."""
     config = workload.with_batch(workload.sizes.pipeline_tokens)
-    config.model.precision = "float32"  # Spares the plan its trial of bfloat16.
     plan = make_plan(config, workload.prepared, None)
 
     def read(name: str) -> int:

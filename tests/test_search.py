@@ -11,7 +11,7 @@ import tiny
 from bdnmt_jax.data.views import plain
 from bdnmt_jax.decoding import decoder as decoder_module
 from bdnmt_jax.decoding.decoder import Decoder, Search
-from bdnmt_jax.decoding.search import beam_search, greedy_search
+from bdnmt_jax.decoding.search import _best_extensions, beam_search, greedy_search
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.table import LookupTable
 from bdnmt_jax.model.sharding import Placement
@@ -53,6 +53,18 @@ def test_a_wide_beam_equals_brute_force(penalty):
         for rank, (score, words) in enumerate(brute_force(row, limit, penalty)[:3]):
             assert tokens[row, rank, : lengths[row, rank]].tolist() == words
             assert scores[row, rank] == pytest.approx(score, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [64, 100, 1000])
+def test_the_best_extensions_are_those_of_a_full_sort(size):
+    rng = np.random.default_rng(0)
+    offsets, logits = rng.normal(size=(20, 3)), rng.normal(size=(20, 3, size))
+    logits[0, 1, 3:9] += 9  # All the best in one block.
+    sums = (offsets[..., None] + logits).reshape(20, -1)
+    order = np.argsort(-sums, axis=1)[:, :6]
+    best, beams, tokens = jax.jit(_best_extensions, static_argnums=2)(offsets, logits, 6)
+    np.testing.assert_array_equal(beams * size + tokens, order)
+    np.testing.assert_allclose(best, np.take_along_axis(sums, order, 1), atol=1e-5)
 
 
 @pytest.mark.parametrize(("end_logit", "length"), [(9.0, 1), (-99.0, STEPS)])

@@ -81,7 +81,8 @@ def test_the_pod_config_is_valid_and_its_mesh_shrinks_to_the_devices():
     assert Placement(jax.devices()[:1], config.mesh.fsdp).fsdp == 1
 
 
-def test_a_model_of_xlm_17s_size_lowers_for_32_tpus():
+def test_a_model_of_xlm_17s_size_lowers_for_32_tpus(monkeypatch):
+    monkeypatch.setattr("bdnmt_jax.model.products.on_accelerator", lambda: True)
     config, placement = load_config("pod"), Placement()
     placement.mesh = AbstractMesh((4, config.mesh.fsdp), ("data", "fsdp"), (AxisType.Auto,) * 2)
     sizes = {"width": 1280, "heads": 16, "encoder_layers": 16, "decoder_layers": 16}

@@ -13,6 +13,7 @@ import tiny
 from bdnmt_jax.config import base_config, stage
 from bdnmt_jax.data.batches import MaskedBatch
 from bdnmt_jax.model.dropout import Dropout
+from bdnmt_jax.model.products import product
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.training.optimizer import learning_rate, make_optimizer
 from bdnmt_jax.training.steps import Steps, summed_loss
@@ -73,13 +74,46 @@ def test_accumulating_equals_one_large_batch(steps_and_params):
     assert_close(train(*steps_and_params, tiny.stacked(batch, 4)), whole, 1e-4)
 
 
-def test_a_non_finite_update_changes_nothing(steps_and_params):
+def test_a_non_finite_update_changes_no_weight_and_spoils_no_later_one(steps_and_params):
     steps, params = steps_and_params
     batch = tiny.batch(SOURCE, TARGET)
     broken = batch._replace(weights=batch.weights * np.float32("nan"))
     state, _, finite = train(steps, params, tiny.stacked(broken))
     assert not finite
-    assert_close(state, jax.device_get(steps.start(params)), 0)
+    assert_close(state.params, params, 0)
+    state, _, finite = steps.update(jax.device_put(state), tiny.stacked(batch), 1e-3, 0)
+    assert finite and all(np.isfinite(x).all() for x in jax.tree.leaves(state))
+
+
+@pytest.mark.parametrize("size", [0.01, 10.0])
+def test_clipping_and_adamw_equal_those_of_optax(size):
+    settings = base_config().optimizer
+    settings.name = "adamw"
+    ours = make_optimizer(settings, Placement(), jnp.float32)
+    adamw = optax.adamw(1.0, b2=settings.beta2, weight_decay=settings.weight_decay)
+    theirs = optax.chain(optax.clip_by_global_norm(settings.clip_norm), adamw)
+    first, second = np.random.default_rng(0).normal(size=(2, 9)).astype(np.float32)
+
+    def second_update(optimizer):
+        state = optimizer.update(size * first, optimizer.init(first), first)[1]
+        return optimizer.update(0.1 * second, state, first)[0]
+
+    assert_close(second_update(ours), second_update(theirs))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("shapes", [[(3, 5, 7), (7, 7)], [(2, 3, 1, 16), (2, 3, 16, 16)]])
+def test_a_bfloat16_product_has_the_gradients_of_a_plain_one(shapes, transposed):
+    rng = np.random.default_rng(0)
+    # Small whole numbers, which bfloat16 holds exactly.
+    a, b, gradient = (rng.integers(-9, 9, s).astype(np.float32) for s in (*shapes, shapes[0]))
+
+    def results(multiply):
+        result, backward = jax.vjp(multiply, a, b)
+        return result, backward(gradient)
+
+    ours = jax.jit(lambda: results(lambda a, b: product(a, b, jnp.bfloat16, transposed=transposed)))
+    assert_close(ours(), results(lambda a, b: a @ (b.mT if transposed else b)), 0)
 
 
 def test_bfloat16_is_finite_on_padding_and_close_to_float32():
@@ -116,7 +150,7 @@ def test_muon_equals_that_of_optax():
     shapes = {"a": (8, 24), "b": (24, 8), "c": (8, 8)}
     grads = {k: {"kernel": rng.normal(0, 0.01, s).astype(np.float32)} for k, s in shapes.items()}
     settings = base_config().optimizer
-    ours = make_optimizer(settings, Placement())
+    ours = make_optimizer(settings, Placement(), jnp.float32)
     theirs = optax.contrib.muon(1.0, weight_decay=settings.weight_decay, consistent_rms=0.2)
     updates = [jax.jit(tx.update)(grads, tx.init(grads), grads)[0] for tx in (ours, theirs)]
     assert_close(*updates, 1e-4)

@@ -117,14 +117,20 @@ class Decoder:
     ) -> Iterator[_Batch]:
         done = 0
         while done < len(order):
-            # An accelerator decodes padding almost for free, but compiles slowly.
-            fitting = 1 << int(lengths[order[done]] - 1).bit_length()
-            length = max(64 if on_accelerator() else 16, fitting)
+            length = _padded_length(int(lengths[order[done]]))
             rows = max(1, self.batch_tokens // (length * beam))
             # A line typed at a terminal should not wait for a whole batch of padding.
             rows = min(rows, 4) if len(order) <= 4 else rows
             yield _Batch(order[done : done + rows], rows, length)
             done += rows
+
+
+def _padded_length(length: int) -> int:
+    """A power of two, or on a CPU also three quarters of one: padding costs it more than shapes."""
+    power = 1 << (length - 1).bit_length()
+    if on_accelerator():
+        return max(64, power)
+    return max(16, power if 4 * length > 3 * power else 3 * power // 4)
 
 
 def length_limit(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from bdnmt_jax.text.subwords import END, MASK, PAD, UNKNOWN
@@ -17,6 +18,7 @@ NextLogits = Callable[
 ]
 
 IMPOSSIBLE = -1e9
+_BLOCK = 64
 
 
 class Hypotheses(NamedTuple):
@@ -86,11 +88,12 @@ def beam_search(
         ancestors = state.ancestors.at[:, :, step].set(beams)
         visible = (ancestors[..., None] == beams).reshape(rows, beam, steps * beam)
         logits, cache = next_logits(state.last, step, visible, state.cache)
-        size = logits.shape[-1]
-        sums = state.sums[..., None] + jax.nn.log_softmax(logits) + _penalties(size, step)
         # At most `beam` candidates end, so twice as many leave a full beam alive.
-        sums, chosen = jax.lax.top_k(sums.reshape(rows, -1), min(2 * beam, beam * size))
-        parent, token = chosen // size, chosen % size
+        sums, parent, token = _best_extensions(
+            state.sums - jax.nn.logsumexp(logits, axis=-1),
+            logits + _penalties(logits.shape[-1], step),
+            2 * beam,
+        )
         tokens = _gather(state.tokens, parent).at[:, :, step].set(token)
 
         ended = token == END
@@ -145,6 +148,26 @@ def _penalties(size: int, step: Int[Array, ""]) -> Float[Array, "vocabulary"]:
     ids = jnp.arange(size)
     banned = (ids == PAD) | (ids == UNKNOWN) | (ids == MASK) | ((ids == END) & (step == 0))
     return jnp.where(banned, IMPOSSIBLE, 0.0)
+
+
+def _best_extensions(
+    offsets: Float[Array, "rows beam"], logits: Float[Array, "rows beam vocabulary"], count: int
+) -> tuple[Float[Array, "rows count"], Int[Array, "rows count"], Int[Array, "rows count"]]:
+    """The highest sums of an offset and a logit, with their beams and tokens.
+
+    `top_k` is slow, so it reads only the blocks of the vocabulary that have the highest maxima.
+    """
+    rows, beam, size = logits.shape
+    sums = offsets[..., None] + logits
+    ids, whole = np.arange(beam * size).reshape(beam, size), size - size % _BLOCK
+    maxima = sums[..., :whole].reshape(rows, -1, _BLOCK).max(axis=-1)
+    kept = jax.lax.top_k(maxima, min(count, maxima.shape[1]))[1]
+    starts = jnp.asarray(ids[:, :whole:_BLOCK].ravel())[kept]
+    in_blocks = (starts[..., None] + np.arange(_BLOCK)).reshape(rows, -1)
+    candidates = jnp.hstack([in_blocks, np.tile(ids[:, whole:].ravel(), (rows, 1))])
+    found = _gather(sums.reshape(rows, -1), candidates)
+    best, chosen = jax.lax.top_k(found, min(count, beam * size))
+    return best, *jnp.divmod(_gather(candidates, chosen), size)
 
 
 def _argmax(x: Float[Array, "*shape vocabulary"]) -> Int[Array, "*shape"]:

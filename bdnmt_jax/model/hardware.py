@@ -4,10 +4,12 @@ import ctypes
 import functools
 import os
 import platform
+import timeit
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 
 from bdnmt_jax.cache import cache_folder
@@ -25,6 +27,10 @@ def tune_process() -> None:
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         libc.mallopt(_M_ARENA_MAX, 1)
+    flags = os.environ.get("XLA_FLAGS", "")
+    if _cpu_has_bfloat16() and "vector_width" not in flags:
+        # XLA avoids 512-bit vectors, which slowed the clocks of CPUs older than these.
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_prefer_vector_width=512".strip()
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
@@ -41,16 +47,39 @@ def cores() -> int:
 
 def has_bfloat16() -> bool:
     """Whether the device has instructions for it. Without them it is slower than float32."""
-    device = jax.local_devices()[0]
-    if device.platform == "cpu":
-        info = Path("/proc/cpuinfo")
-        return info.exists() and "avx512_bf16" in info.read_text()
+    if not on_accelerator():
+        return _cpu_has_bfloat16()
     # NVIDIA's cards have them from compute capability 8 on.
-    return not str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
+    capability = getattr(jax.local_devices()[0], "compute_capability", "")
+    return not str(capability).startswith(("5.", "6.", "7."))
 
 
 def compute_dtype(precision: str = "auto") -> DTypeLike:
-    """With "auto", bfloat16 on an accelerator that has it, and float32 elsewhere."""
+    """With "auto", bfloat16 where it is faster than float32."""
     if precision == "auto":
-        precision = "bfloat16" if on_accelerator() and has_bfloat16() else "float32"
+        faster = has_bfloat16() and (on_accelerator() or _bfloat16_wins_trial())
+        precision = "bfloat16" if faster else "float32"
     return jnp.dtype(precision)
+
+
+def translation_dtype(precision: str = "auto") -> DTypeLike:
+    """With "auto", float32 on any CPU: in bfloat16, a batch's shape can decide a near tie."""
+    return compute_dtype("float32" if precision == "auto" and not on_accelerator() else precision)
+
+
+def _cpu_has_bfloat16() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "avx512_bf16" in info.read_text()
+
+
+@functools.cache
+def _bfloat16_wins_trial() -> bool:
+    """Whether XLA makes good use of a CPU's bfloat16 depends on the CPU and the JAX version."""
+    multiply = jax.jit(functools.partial(jnp.matmul, preferred_element_type=jnp.float32))
+
+    def seconds(x: jax.Array) -> float:
+        return timeit.timeit(lambda: multiply(x, x).block_until_ready(), number=1)
+
+    squares = jax.device_put([np.ones((512, 512), dtype) for dtype in (jnp.bfloat16, jnp.float32)])
+    narrow, wide = np.min([[seconds(x) for x in squares] for _ in range(20)], axis=0)
+    return bool(narrow < 0.85 * wide)

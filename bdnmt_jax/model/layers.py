@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bdnmt_jax.model.architecture import Architecture
 from bdnmt_jax.model.dropout import Dropout
+from bdnmt_jax.model.products import product, result_dtype
 
 Activations = Float[Array, "rows length width"]
 Mask = Bool[Array, "rows length keys"]
@@ -19,8 +20,37 @@ Mask = Bool[Array, "rows length keys"]
 class KeysValues(NamedTuple):
     """What attention reads: a cache while decoding, or the projected encoder output."""
 
-    keys: Float[Array, "rows heads keys head_width"]
+    keys: Float[Array, "rows heads head_width keys"]
     values: Float[Array, "rows heads keys head_width"]
+
+    def overwritten(self, new: "KeysValues", offset: Int[Array, ""] | int) -> "KeysValues":
+        write = jax.lax.dynamic_update_slice_in_dim
+        return KeysValues(
+            write(self.keys, new.keys, offset, 3), write(self.values, new.values, offset, 2)
+        )
+
+
+class Dense(nn.Module):
+    """`nn.Dense` with a faster product."""
+
+    features: int
+    biased: bool
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Activations) -> Float[Array, "rows length features"]:
+        # Uniform within ±1/√fan_in, as in XLM.
+        init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+        kernel = self.param("kernel", init, (x.shape[-1], self.features))
+        y = product(x, kernel, self.dtype)
+        if self.biased:
+            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(y.dtype)
+        return y
+
+
+def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact one. `nn.gelu` goes through `erfc`, which takes a CPU twice as long."""
+    return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))
 
 
 class Layer(nn.Module):
@@ -30,15 +60,12 @@ class Layer(nn.Module):
     dtype: DTypeLike = jnp.float32
 
     @nn.nowrap
-    def dense(self, features: int) -> nn.Dense:
-        # Uniform within ±1/√fan_in, as in XLM.
-        init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-        biased = not self.architecture.prenorm
-        return nn.Dense(features, use_bias=biased, dtype=self.dtype, kernel_init=init)
+    def dense(self, features: int) -> Dense:
+        return Dense(features, not self.architecture.prenorm, self.dtype)
 
     @nn.nowrap
     def layer_norm(self) -> nn.LayerNorm:
-        return nn.LayerNorm(epsilon=self.architecture.norm_epsilon, dtype=self.dtype)
+        return nn.LayerNorm(epsilon=self.architecture.norm_epsilon, dtype=result_dtype(self.dtype))
 
 
 class Attention(Layer):
@@ -49,20 +76,20 @@ class Attention(Layer):
         self.query, self.key, self.value, self.output = (self.dense(width) for _ in range(4))
 
     def project(self, x: Activations) -> KeysValues:
-        return KeysValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+        return KeysValues(self._split_heads(self.key(x)).mT, self._split_heads(self.value(x)))
 
     def __call__(
-        self, x: Activations, memory: KeysValues, mask: Mask, dropout: Dropout
+        self, x: Activations, memory: KeysValues, mask: Mask, dropout: Dropout, decoding: bool
     ) -> Activations:
+        # Rounding the whole memory for each new token would cost more than it saves.
+        dtype = memory.keys.dtype if decoding else self.dtype
         queries = self._split_heads(self.query(x))
         queries *= queries.shape[-1] ** -0.5
-        scores = jnp.einsum(
-            "rhqd,rhkd->rhqk", queries, memory.keys, preferred_element_type=jnp.float32
-        )
+        scores = product(queries, memory.keys, dtype, wide=True)
         # A finite fill keeps rows of nothing but padding free of NaNs.
         weights = jax.nn.softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
         weights = dropout.attention(weights, self.path)
-        mixed = jnp.einsum("rhqk,rhkd->rhqd", weights, memory.values)
+        mixed = product(weights, memory.values, dtype)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
 
     def _split_heads(self, x: Activations) -> Float[Array, "rows heads length head_width"]:
@@ -96,23 +123,20 @@ class Block(Layer):
         cache_offset: Int[Array, ""] | int = 0,
     ) -> tuple[Activations, KeysValues | None]:
         """With a cache, writes the keys and values of `x` into it and attends to all of it."""
+        decoding = cache is not None
 
         def attend(x: Activations) -> Activations:
             nonlocal cache
             memory = self.attention.project(x)
             if cache is not None:
-                memory = cache = jax.tree.map(
-                    lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, cache_offset, 2),
-                    cache,
-                    memory,
-                )
-            return self.attention(x, memory, mask, dropout)
+                memory = cache = cache.overwritten(memory, cache_offset)
+            return self.attention(x, memory, mask, dropout, decoding)
 
         x = self._residual(x, attend, self.attention_norm, dropout)
         if source is not None and source_mask is not None:
             x = self._residual(
                 x,
-                lambda x: self.cross_attention(x, source, source_mask, dropout),
+                lambda x: self.cross_attention(x, source, source_mask, dropout, decoding),
                 self.cross_attention_norm,
                 dropout,
             )
@@ -120,7 +144,7 @@ class Block(Layer):
 
     def _feed_forward(self, x: Activations) -> Activations:
         x = self.expand(x)
-        x = nn.relu(x) if self.architecture.prenorm else nn.gelu(x, approximate=False)
+        x = nn.relu(x) if self.architecture.prenorm else gelu(x)
         return self.contract(x)
 
     @nn.nowrap

@@ -10,7 +10,8 @@ from jaxtyping import Array, Float, Int
 
 from bdnmt_jax.data.batches import Ids, MaskedBatch, Rows, TranslationBatch
 from bdnmt_jax.model.dropout import NO_DROPOUT, Dropout
-from bdnmt_jax.model.layers import Activations, Block, KeysValues, Layer, Mask
+from bdnmt_jax.model.layers import Activations, Block, KeysValues, Layer, Mask, gelu
+from bdnmt_jax.model.products import product, result_dtype
 
 Params = dict[str, Any]
 Logits = Float[Array, "rows length vocabulary"]
@@ -34,13 +35,12 @@ class Embedding(Layer):
     def __call__(self, tokens: Ids, positions: Ids, tags: Ids) -> Activations:
         x = self.tokens[tokens] + self.positions[positions] + self.tags[tags]
         scale = self.architecture.width**0.5 if self.architecture.prenorm else 1
-        return (x * scale).astype(self.dtype)
+        return (x * scale).astype(result_dtype(self.dtype))
 
     def logits(self, x: Activations) -> Logits:
         if self.architecture.output_transform:
-            x = self.transform_norm(nn.gelu(self.transform(x), approximate=False))
-        table = self.tokens.astype(self.dtype)
-        logits = jnp.einsum("rlw,vw->rlv", x, table, preferred_element_type=jnp.float32)
+            x = self.transform_norm(gelu(self.transform(x)))
+        logits = product(x, self.tokens, self.dtype, transposed=True, wide=True)
         return logits if self.architecture.prenorm else logits + self.bias
 
 
@@ -147,8 +147,9 @@ class Transformer(Layer):
     @nn.nowrap
     def empty_cache(self, rows: int, entries: int) -> list[KeysValues]:
         heads = self.architecture.heads
-        zeros = jnp.zeros((rows, heads, entries, self.architecture.width // heads), self.dtype)
-        return [KeysValues(zeros, zeros)] * self.architecture.decoder_layers
+        shape = rows, heads, entries, self.architecture.width // heads
+        zeros = jnp.zeros(shape, result_dtype(self.dtype))
+        return [KeysValues(zeros.mT, zeros)] * self.architecture.decoder_layers
 
     @nn.nowrap
     def initial_params(self, seed: int) -> Params:

@@ -1,25 +1,19 @@
 """Chooses the sizes that a config leaves at 0, from the corpus, the hardware and the budget."""
 
 import copy
-import dataclasses
-import functools
 import logging
 import math
-import timeit
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from bdnmt_jax.data.batches import Rows, TranslationBatch
 from bdnmt_jax.data.preparation import Prepared
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.model.architecture import Architecture
-from bdnmt_jax.model.hardware import compute_dtype, has_bfloat16, on_accelerator
-from bdnmt_jax.model.transformer import Transformer
+from bdnmt_jax.model.hardware import compute_dtype, on_accelerator
 from bdnmt_jax.training.plan import Plan
-from bdnmt_jax.training.steps import summed_loss
 
 logger = logging.getLogger(__name__)
 
@@ -60,10 +54,6 @@ def make_plan(config: ConfigDict, prepared: Prepared, architecture: Architecture
     rows = config.batch.tokens // length or _rows(tokens, length, bool(config.pretrained))
     architecture = architecture or _architecture(config, prepared, tokens)
     precision = jnp.dtype(compute_dtype(config.model.precision)).name
-    if config.model.precision == "auto" and has_bfloat16() and not on_accelerator():
-        # Whether XLA makes good use of a CPU's bfloat16 depends on the CPU and the JAX version.
-        trial = functools.partial(_trial_seconds, architecture, rows, length)
-        precision = "bfloat16" if trial("bfloat16") < 0.85 * trial("float32") else "float32"
     sides = [side for store in prepared.stores.values() for side in store]
     longest = min(int(max(np.percentile(side.lengths, 99.8) for side in sides)) + 2, length)
     # The sample is a demonstration, so it has a budget even if none is given.
@@ -118,16 +108,3 @@ def _rows(tokens: int, length: int, pretrained: bool) -> int:
     if pretrained:
         wanted = min(wanted, _PRETRAINED_DEVICE_TOKENS * jax.device_count())
     return jax.device_count() * max(1, round(wanted / length / jax.device_count()))
-
-
-def _trial_seconds(architecture: Architecture, rows: int, length: int, precision: str) -> float:
-    """Times a gradient of the model cut to one layer a stack, which compiles quickly."""
-    shallow = dataclasses.replace(architecture, encoder_layers=1, decoder_layers=1)
-    model = Transformer(shallow, jnp.dtype(precision))
-    shapes = jax.eval_shape(model.initial_params, 0)
-    params = jax.device_put(jax.tree.map(lambda x: np.full(x.shape, 0.01, x.dtype), shapes))
-    ids = np.ones((rows, length), np.int32)
-    side = Rows(ids, ids, ids, ids)
-    batch = TranslationBatch(side, side, ids, ids.astype(np.float32))
-    gradient = jax.jit(jax.grad(functools.partial(summed_loss, model), has_aux=True))
-    return min(timeit.repeat(lambda: jax.block_until_ready(gradient(params, batch)), number=1))

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.typing import DTypeLike
 from ml_collections import ConfigDict
 
 from bdnmt_jax.config import Schedule
-from bdnmt_jax.model.hardware import compute_dtype
+from bdnmt_jax.model.products import product, result_dtype
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params
 
@@ -19,30 +20,39 @@ _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 5
 
 
-def make_optimizer(settings: ConfigDict, placement: Placement) -> optax.GradientTransformation:
+def make_optimizer(
+    settings: ConfigDict, placement: Placement, dtype: DTypeLike
+) -> optax.GradientTransformation:
     """Updates for a learning rate of 1. The step scales them, so one compilation serves any."""
     direction = optax.scale_by_adam(b2=settings.beta2)
     decayed = None
     if settings.name == "muon":
         muon = optax.chain(
             optax.trace(0.95, nesterov=True),
-            optax.stateless(lambda updates, _: _orthogonalise(updates, placement)),
+            optax.stateless(lambda updates, _: _orthogonalise(updates, placement, dtype)),
         )
         direction = optax.partition({True: muon, False: direction}, _is_block_matrix)
         decayed = _is_block_matrix
     return optax.chain(
-        optax.clip_by_global_norm(settings.clip_norm),
+        optax.stateless(lambda grads, _: _clip(grads, settings.clip_norm)),
         direction,
         optax.add_decayed_weights(settings.weight_decay, decayed),
         optax.scale(-1.0),
     )
 
 
+def _clip(grads: Any, limit: float) -> Any:
+    """Scales a gradient down to a norm of `limit`. One that is not finite becomes zero."""
+    norm = optax.tree.norm(grads)
+    scale = limit / jnp.maximum(norm, limit)
+    return jax.tree.map(lambda x: jnp.where(jnp.isfinite(norm), x * scale, 0), grads)
+
+
 def _is_block_matrix(params: Params) -> Any:
     return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)
 
 
-def _orthogonalise(updates: Any, placement: Placement) -> Any:
+def _orthogonalise(updates: Any, placement: Placement, dtype: DTypeLike) -> Any:
     """Muon's step. Optax's takes one matrix at a time, and repeats the work on every device.
 
     Here the matrices of one shape make one batch, which the devices share.
@@ -54,12 +64,13 @@ def _orthogonalise(updates: Any, placement: Placement) -> Any:
     for shape, indices in groups.items():
         wide = [matrices[i] if matrices[i].shape == shape else matrices[i].T for i in indices]
         x = jnp.stack(wide)
-        x = (x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)).astype(compute_dtype())
+        x /= jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12
+        x = x.astype(result_dtype(dtype))
         x = placement.share_out(placement.gather(x))  # The compiler has no shorter way to re-split.
         a, b, c = _NEWTON_SCHULZ
         for _ in range(_NEWTON_SCHULZ_STEPS):
-            gram = x @ x.mT
-            x = a * x + (b * gram + c * gram @ gram) @ x
+            gram = product(x, x, dtype, transposed=True)
+            x = a * x + product(b * gram + c * product(gram, gram, dtype), x, dtype)
         # Scaled to the size of AdamW's updates, so that one learning rate suits both.
         x = placement.gather(x).astype(jnp.float32) * (0.2 * shape[1] ** 0.5)
         for index, matrix in zip(indices, x, strict=True):

@@ -27,7 +27,7 @@ from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.comparison import Comparison, evaluate
 from bdnmt_jax.mining.miner import Miner
 from bdnmt_jax.model import hosts
-from bdnmt_jax.model.hardware import compute_dtype, tune_process
+from bdnmt_jax.model.hardware import compute_dtype, translation_dtype, tune_process
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.run_folder import RunFolder, write_record
@@ -151,10 +151,13 @@ def _explaining_failures(folder: RunFolder) -> Iterator[None]:
 
 def _test(context: Context, task: Task) -> list[Comparison]:
     model = ModelFolder.open(context.folder.model)
-    params = model.params(context.decoder.placement)
-    comparisons = list(
-        evaluate(Translator(model.card, model.assets, context.decoder, params), task)
+    # In the precision of `translate`, so that the scores are those of what users will get.
+    placement, network = context.decoder.placement, context.decoder.model
+    decoder = Decoder(
+        network.clone(dtype=translation_dtype()), placement, context.decoder.batch_tokens
     )
+    translator = Translator(model.card, model.assets, decoder, model.params(placement))
+    comparisons = list(evaluate(translator, task))
     if not (context.config.data.dir or context.config.data.preset):
         comparisons = [dataclasses.replace(c, name=f"synthetic {c.name}") for c in comparisons]
     if model.card.directions and not comparisons:

@@ -14,6 +14,8 @@ from ml_collections import ConfigDict
 
 from bdnmt_jax.data.batches import Batch, MaskedBatch
 from bdnmt_jax.model.dropout import NO_DROPOUT, Dropout
+from bdnmt_jax.model.hardware import on_accelerator
+from bdnmt_jax.model.layers import Dense
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Embedding, Params, Transformer
 from bdnmt_jax.training.optimizer import make_optimizer
@@ -63,7 +65,7 @@ class Steps:
 
     def __init__(self, model: Transformer, placement: Placement, config: ConfigDict) -> None:
         self.model, self.placement = model.clone(remat=config.mesh.remat), placement
-        self._optimizer = make_optimizer(config.optimizer, placement)
+        self._optimizer = make_optimizer(config.optimizer, placement, model.dtype)
         self._dropout_rates = config.model.dropout, config.model.attention_dropout
         self._label_smoothing = config.optimizer.label_smoothing
         create, start = jax.jit(model.initial_params), jax.jit(self._optimizer.init)
@@ -89,10 +91,12 @@ class Steps:
     ) -> tuple[TrainState, Tally, Bool[Array, ""]]:
         """One update from this process's rows of batches stacked on a first axis.
 
-        Consumes `state`. Also says whether the gradient was finite. If not, nothing has changed.
+        Consumes `state`. Also says whether the gradient was finite. If not, no weight changed.
         """
         batches = self.placement.put_rows(batches, axis=1)
-        return self.compiled(state, batches, np.float32(learning_rate), np.uint32(seed))
+        result = self.compiled(state, batches, np.float32(learning_rate), np.uint32(seed))
+        # On a CPU, each step that waits its turn would already hold scratch memory of its own.
+        return result if on_accelerator() else jax.block_until_ready(result)
 
     def tally(self, params: Params, batch: Batch) -> Tally:
         """The loss of `Placement.whole` weights, without dropout or an update."""
@@ -130,9 +134,9 @@ class Steps:
                 0, count, lambda index, total: optax.tree.add(total, gradient(index)), zeros
             )
         updates, optimizer = self._optimizer.update(grads, state.optimizer, state.params)
-        new = TrainState(optax.tree.add_scale(state.params, learning_rate, updates), optimizer)
         finite = jnp.isfinite(optax.tree.norm(grads))
-        return optax.tree.where(finite, new, state), tally, finite
+        params = optax.tree.add_scale(state.params, learning_rate * finite, updates)
+        return TrainState(params, optimizer), tally, finite
 
     def _keep_rows_apart(
         self,
@@ -143,5 +147,5 @@ class Steps:
     ) -> Any:
         """Makes the compiler gather a layer's split weights, instead of moving its activations."""
         result = method(*arguments, **options)
-        weighted = isinstance(call.module, nn.Dense | Embedding) and call.method_name != "setup"
+        weighted = isinstance(call.module, Dense | Embedding) and call.method_name != "setup"
         return self.placement.share_out(result) if weighted and self.placement.fsdp > 1 else result
