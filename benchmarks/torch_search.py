@@ -8,6 +8,7 @@ import torch
 from bdnmt_jax.data.views import View
 from bdnmt_jax.decoding.decoder import GREEDY, Decoded, Search, length_limit
 from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.model.hardware import cores
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import END, MASK, PAD, UNKNOWN
 from benchmarks.torch_model import DEVICE, Ids, Memory, TorchModel, tensor
@@ -33,6 +34,7 @@ def decode(
     anchors: LookupTable | None = None,
 ) -> Decoded:
     """As `Decoder.decode`, without scores."""
+    torch.set_num_threads(cores())  # CTranslate2 lowers the count, which they share, to 1.
     sentences = sentences.append(END)
     limits = np.asarray(length_limit(sentences.lengths, model.architecture.max_positions, np))
     found: dict[int, list[int]] = {}

@@ -31,7 +31,7 @@ class Sizes:
     batch_tokens: int = 1152  # About 64 captions, the thesis's batch.
     updates: int = 12  # In a turn.
     turns: int = 3
-    translated_lines: int = 600
+    translated_lines: int = 1000
     pipeline_tokens: int = 16_384  # A batch that an accelerator would ask for.
     prepared_lines: int = 1_000_000
 

@@ -54,7 +54,7 @@ class Decoder:
     def __init__(self, model: Transformer, placement: Placement, batch_tokens: int = 0) -> None:
         """`batch_tokens` bounds source tokens times beam in a batch; 0 suits the hardware."""
         self.model, self.placement = model, placement
-        self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 3072)
+        self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 2048)
         # On a CPU the device is the host, where NumPy runs the same kernel without compiling it.
         self.anchor_on_device = on_accelerator()
         # A step's products are too small to share among cores, so each core takes its own batch.
