@@ -10,7 +10,7 @@ from bdnmt_jax.decoding.ctranslate2_decoder import CTranslate2Decoder
 from bdnmt_jax.decoding.decoder import Decoded, Decoder, Search
 from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.export import ctranslate2_model
-from bdnmt_jax.model.hardware import has_bfloat16, on_accelerator, translation_dtype
+from bdnmt_jax.model.hardware import has_bfloat16, inference_dtype, on_accelerator
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.text.lines import read_lines
@@ -48,7 +48,7 @@ def translating(name: str, beam: int, workload: Workload) -> Iterator[Row]:
 def _decoders(folder: ModelFolder, workload: Workload) -> dict[str, Callable[..., Decoded]]:
     placement, architecture = Placement(jax.devices()[:1]), folder.card.architecture
     params = folder.params(placement)
-    ours = Decoder(Transformer(architecture, translation_dtype()), placement)
+    ours = Decoder(Transformer(architecture, inference_dtype()), placement)
     peer = TorchModel(architecture, params, 0.0, has_bfloat16())
     decoders: dict[str, Callable[..., Decoded]] = {
         "ours": functools.partial(ours.decode, params),

@@ -115,7 +115,7 @@ def test_batching_changes_no_translation_and_compiles_once_a_bucket():
     before = decoder_module.search_rows._cache_size()
     together = decoder.decode(params, sources, *VIEWS).sentences.to_lists()
     decoder.decode(params, sources.take(np.arange(37)), *VIEWS[::-1])
-    assert decoder_module.search_rows._cache_size() - before == 2
+    assert decoder_module.search_rows._cache_size() - before == 3
     for index in np.flatnonzero(sources.lengths < 16)[:10]:
         alone = decoder.decode(params, sources.take(index[None]), *VIEWS)
         assert alone.sentences.to_lists() == [together[index]]

@@ -17,7 +17,7 @@ from bdnmt_jax.decoding.model_folder import ModelCard, ModelFolder
 from bdnmt_jax.decoding.one_way import OneWay, Translation, join
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.model.hardware import translation_dtype, tune_process
+from bdnmt_jax.model.hardware import inference_dtype, tune_process
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params, Transformer
 from bdnmt_jax.text.lines import normalise
@@ -43,7 +43,7 @@ class Translator:
             return cls(folder.card, folder.assets, CTranslate2Decoder(folder), {})
         tune_process()
         placement = Placement()
-        model = Transformer(folder.card.architecture, translation_dtype(precision))
+        model = Transformer(folder.card.architecture, inference_dtype(precision))
         return cls(folder.card, folder.assets, Decoder(model, placement), folder.params(placement))
 
     def translate(

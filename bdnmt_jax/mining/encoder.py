@@ -20,7 +20,7 @@ from bdnmt_jax.decoding.model_folder import ModelFolder
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.mining.vectors import Vectors
 from bdnmt_jax.model.architecture import Architecture
-from bdnmt_jax.model.hardware import compute_dtype, on_accelerator
+from bdnmt_jax.model.hardware import inference_dtype, on_accelerator
 from bdnmt_jax.model.pretrained import Pretrained
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Params, Transformer
@@ -74,7 +74,7 @@ class Encoder:
         (rows,), owners = pack(examples, length, 1, np.random.default_rng(0))
         padding = (0, -len(owners) % self._rows), (0, 0)
         arrays = [np.pad(x, padding) for x in (*rows, owners.astype(np.int32))]
-        model = Transformer(architecture, compute_dtype())
+        model = Transformer(architecture, inference_dtype())
         sums = jnp.zeros(())
         for start in range(0, len(owners), self._rows):
             batch = self._placement.put_rows([x[start : start + self._rows] for x in arrays])

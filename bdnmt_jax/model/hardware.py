@@ -62,7 +62,7 @@ def compute_dtype(precision: str = "auto") -> DTypeLike:
     return jnp.dtype(precision)
 
 
-def translation_dtype(precision: str = "auto") -> DTypeLike:
+def inference_dtype(precision: str = "auto") -> DTypeLike:
     """With "auto", float32 on any CPU: in bfloat16, a batch's shape can decide a near tie."""
     return compute_dtype("float32" if precision == "auto" and not on_accelerator() else precision)
 

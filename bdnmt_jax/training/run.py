@@ -27,7 +27,7 @@ from bdnmt_jax.errors import UserError
 from bdnmt_jax.evaluation.comparison import Comparison, evaluate
 from bdnmt_jax.mining.miner import Miner
 from bdnmt_jax.model import hosts
-from bdnmt_jax.model.hardware import compute_dtype, translation_dtype, tune_process
+from bdnmt_jax.model.hardware import compute_dtype, inference_dtype, tune_process
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.run_folder import RunFolder, write_record
@@ -154,7 +154,7 @@ def _test(context: Context, task: Task) -> list[Comparison]:
     # In the precision of `translate`, so that the scores are those of what users will get.
     placement, network = context.decoder.placement, context.decoder.model
     decoder = Decoder(
-        network.clone(dtype=translation_dtype()), placement, context.decoder.batch_tokens
+        network.clone(dtype=inference_dtype()), placement, context.decoder.batch_tokens
     )
     translator = Translator(model.card, model.assets, decoder, model.params(placement))
     comparisons = list(evaluate(translator, task))
