@@ -88,6 +88,13 @@ def test_copies_what_it_cannot_translate_once(glossers, item):
         assert glossers[0].translate([line])[0].count(item) == line.count(item)
 
 
+def test_an_elided_article_with_a_capital_is_not_taken_for_shouting():
+    pairs = [("l'", "the"), ("eau", "water"), ("coule", "flows"), ("voir", "see")]
+    corpora = ["L'eau coule.", "Voir l'eau."] * 20, ["The water flows.", "See the water."] * 20
+    glosser, _ = fit_glossers(both_ways(pairs), corpora, ("fr", "en"))
+    assert glosser.translate(["L'eau coule."]) == ["The water flows."]
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

@@ -17,7 +17,7 @@ from bdnmt_jax.lexicon.gloss.search import cut_line, search
 from bdnmt_jax.lexicon.gloss.spelling import SENTENCE_ENDS, capitalise, fold, is_number
 from bdnmt_jax.lexicon.gloss.vocabulary import EMPTY, MAX_PHRASE, UNKNOWN
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.text.words import copy_case, opens_sentence
+from bdnmt_jax.text.words import copy_case, is_shouted, opens_sentence
 
 BATCH_LINES = 10_000
 
@@ -167,8 +167,7 @@ def _keeps_capitals(language: Language, tokens: list[str], index: int, translati
     if token.islower():
         return False
     opens = not before or before in SENTENCE_ENDS
-    shouted = len(token) > 1 and token.isupper()
-    return (shouted or not opens) and (
+    return (is_shouted(token) or not opens) and (
         language.is_common(fold(token)) or translation == fold(token)
     )
 

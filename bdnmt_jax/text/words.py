@@ -42,8 +42,13 @@ def opens_sentence(text: str) -> bool:
     return text[:1].isupper() or UNSPACED.match(text) is not None
 
 
+def is_shouted(word: str) -> bool:
+    """Whether it is all in capitals. One capital alone, as in `I` or `L'`, does not show that."""
+    return word.isupper() and sum(map(str.isupper, word)) > 1
+
+
 def copy_case(model: str, text: str) -> str:
     """Capitalises `text` as `model` is capitalised. Never lowers a letter."""
-    if len(model) > 1 and model.isupper():
+    if is_shouted(model):
         return text.upper()
     return text[:1].upper() + text[1:] if model[:1].isupper() else text
