@@ -79,7 +79,7 @@ def base_config() -> ConfigDict:
     model.decoder_layers = 0
     model.dropout = 0.1
     model.attention_dropout = 0.0
-    model.precision = "auto"  # Of the computation. Weights are always float32.
+    model.precision = "auto"  # Of training's computation. Weights are always float32.
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # Muon for the blocks' matrices and AdamW for the rest, or "adamw".

@@ -116,8 +116,10 @@ def test_a_bfloat16_product_has_the_gradients_of_a_plain_one(shapes, transposed)
     assert_close(ours(), results(lambda a, b: a @ (b.mT if transposed else b)), 0)
 
 
-def test_bfloat16_is_finite_on_padding_and_close_to_float32():
-    model, params = tiny.model_and_params(layers=1)
+@pytest.mark.parametrize(("layout", "accelerator"), [("prenorm", False), ("xlm", True)])
+def test_bfloat16_is_finite_on_padding_and_close_to_float32(layout, accelerator, monkeypatch):
+    monkeypatch.setattr("bdnmt_jax.model.products.on_accelerator", lambda: accelerator)
+    model, params = tiny.model_and_params(layout, layers=1)
     half = model.clone(dtype=jnp.bfloat16)
     batch = tiny.batch(SOURCE, TARGET, rows=16)
     assert not batch.source.segments.any(axis=1).all()

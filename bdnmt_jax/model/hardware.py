@@ -57,7 +57,7 @@ def has_bfloat16() -> bool:
 def compute_dtype(precision: str = "auto") -> DTypeLike:
     """With "auto", bfloat16 where it is faster than float32."""
     if precision == "auto":
-        faster = has_bfloat16() and (on_accelerator() or _bfloat16_wins_trial())
+        faster = has_bfloat16() and (on_accelerator() or _cpu_gains_from_bfloat16())
         precision = "bfloat16" if faster else "float32"
     return jnp.dtype(precision)
 
@@ -73,8 +73,10 @@ def _cpu_has_bfloat16() -> bool:
 
 
 @functools.cache
-def _bfloat16_wins_trial() -> bool:
-    """Whether XLA makes good use of a CPU's bfloat16 depends on the CPU and the JAX version."""
+def _cpu_gains_from_bfloat16() -> bool:
+    """Times a product, because the answer depends on the CPU and the JAX version."""
+    if jax.device_count() > 1:
+        return False  # The layouts that `products` asks for make devices gather all their rows.
     multiply = jax.jit(functools.partial(jnp.matmul, preferred_element_type=jnp.float32))
 
     def seconds(x: jax.Array) -> float:
