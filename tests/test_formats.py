@@ -217,11 +217,20 @@ def test_dictd(tmp_path):
         "1. (noun)\nchat\n2. minou\n3. (noun)\n\n         Note: obscure\n",
         "I.  <N> 1.  chat\n 2. cat nap  sieste\n 3.  top dog (:top)\n - chef\nII.  <N>  minou\n",
         "chat, minou\n16. century: a definition\n",
+        " 1.  a. chat\n 2. cats  félins\n 3.  minou\n",
     ],
 )
 def test_each_dictd_layout_gives_the_same_pairs(tmp_path, body):
     write_dictd(tmp_path, {"cat": f"cat /kat/\n{body}", "ice": "ice cream\n1. crème~glacée\n"})
     assert read_dictionary(tmp_path / "words.index") == PAIRS
+
+
+def test_a_full_stop_ends_a_dictd_entry_only_where_that_is_the_style(tmp_path):
+    cat = "cat\n1. (zool.) chat\n2. minou. cat nap sieste\n3. somme.\n"
+    write_dictd(tmp_path, {"cat": cat, "ice": "ice cream\n1. crème glacée.\n"})
+    assert read_dictionary(tmp_path / "words.index") == PAIRS
+    write_dictd(tmp_path, {"cat": "cat\nchat\n", "mister": "Mr\nM.\n"})
+    assert read_dictionary(tmp_path / "words.index") == [("cat", "chat"), ("Mr", "M.")]
 
 
 def test_a_dictd_layout_that_is_not_understood_is_refused(tmp_path):

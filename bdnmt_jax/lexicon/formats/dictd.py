@@ -16,7 +16,7 @@ _DIGITS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 _INDEX_ROW = regex.compile(r"([^\t]*)\t([A-Za-z0-9+/]{1,8})\t([A-Za-z0-9+/]{1,8})(?:\t.*)?")
 _SENSE = regex.compile(r" ?(?:\d+|[IVX]+)\. +\S")
 # The number of a sense, and references such as `Plural of {mtu}:`.
-_LABEL = regex.compile(r"(?<!\S)\d+\.(?!\S)|^[IVX]+\. |^[^{]*\{[^}]*\}:|\.? See also:.*")
+_LABEL = regex.compile(r"(?<!\S)\d+\.(?!\S)(?: +a\. )?|^[IVX]+\. |^[^{]*\{[^}]*\}:|\.? See also:.*")
 _REMARK = regex.compile(r"\s{3}|\s*(?:[Ss]ee(?: also)?|Synonyms?|Note):")
 _TIE = regex.compile(r"(?<=\S)~(?=\S)")  # Stands for a space.
 
@@ -37,7 +37,11 @@ def read(path: Path) -> Iterator[Pair]:
                 "Use both files as they were published."
             ) from None
         articles[start] = article
-    found = [_pairs(articles[start]) for start in sorted(articles)]
+    texts = [articles[start].strip().split("\n") for start in sorted(articles)]
+    senses = [list(_senses(lines[1:])) for lines in texts]
+    if 2 * sum(each[-1].endswith(".") for each in senses if each) > len(senses):
+        senses = [list(_until_full_stop(each)) for each in senses]
+    found = [_pairs(lines[0], each) for lines, each in zip(texts, senses, strict=True)]
     if 2 * sum(map(bool, found)) < len(found):
         raise UserError(
             f"{body}: most articles have no translation below their headword. "
@@ -67,16 +71,29 @@ def _look_up(line: str, content: bytes) -> tuple[int, str]:
     return start, content[start : start + length].decode("utf-8")
 
 
-def _pairs(article: str) -> list[Pair]:
-    head, *lines = article.strip().split("\n")
-    headwords, senses = map(str.strip, alternatives(head)), list(_senses(lines))
+def _pairs(head: str, senses: list[str]) -> list[Pair]:
     return [
         (headword, translation)
-        for headword in headwords
+        for headword in map(str.strip, alternatives(head))
         for sense in senses
-        if headword not in sense.rpartition("  ")[0].split()  # An idiom, then its translation.
+        if not _is_idiom(sense, headword)
         for translation in alternatives(_TIE.sub(" ", sense))
     ]
+
+
+def _is_idiom(sense: str, headword: str) -> bool:
+    """Whether it gives a phrase or an inflected form, and two spaces later its translation."""
+    stem = headword[:-1] if len(headword) > 3 else headword
+    return any(word.startswith(stem) for word in sense.rpartition("  ")[0].split())
+
+
+def _until_full_stop(senses: list[str]) -> Iterator[str]:
+    """Where articles are punctuated, text that follows a full stop is about other words."""
+    for sense in senses:
+        text, _, rest = (drop_notes(sense) + " ").partition(". ")
+        yield text
+        if rest.strip():
+            return
 
 
 def _senses(lines: list[str]) -> Iterator[str]:
