@@ -6,7 +6,7 @@ import logging
 from bdnmt_jax.commands.direction import open_direction
 from bdnmt_jax.commands.streams import transform_lines
 from bdnmt_jax.data.coverage import checked_lexicons
-from bdnmt_jax.data.survey import survey
+from bdnmt_jax.data.survey import sample_lines
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.fitting import fit_glossers
 from bdnmt_jax.lexicon.segmentation import Segmentation
@@ -22,7 +22,7 @@ def run(flags: argparse.Namespace) -> None:
     lexicons = checked_lexicons(task, {code: read_lines(path) for code, path in paths.items()})
     if not lexicons[0]:
         raise UserError(f"{task.folder} has no dictionary. Add dictionary.{source}-{target}.txt.")
-    first, second = (survey(read_lines(path))[1] for path in paths.values())
+    first, second = (sample_lines(read_lines(path)) for path in paths.values())
     logger.info("Fitting the dictionary to translate from %s to %s", source, target)
     segmentation = Segmentation.fit(lexicons, (first, second))
     corpora = [*map(segmentation.source.split, first)], [*map(segmentation.target.split, second)]

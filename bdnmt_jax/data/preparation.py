@@ -14,7 +14,7 @@ from bdnmt_jax.data.assets import Assets
 from bdnmt_jax.data.corpus import Corpus
 from bdnmt_jax.data.learning import learn_assets
 from bdnmt_jax.data.store import open_store, write_store
-from bdnmt_jax.data.survey import chunks, survey
+from bdnmt_jax.data.survey import chunks, sample_lines
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
 from bdnmt_jax.lexicon.slots import hide_rare_words
@@ -86,7 +86,7 @@ def _encode(
 ) -> Iterator[list[Ragged]]:
     language, rng = corpus.languages[0], random.Random(corpus.key)
     if corpus.glossed:
-        lines = zip(survey(line for (line,) in lines)[1])
+        lines = zip(sample_lines(line for (line,) in lines))
     read = kept = 0
     for chunk in chunks(lines):
         read += len(chunk)

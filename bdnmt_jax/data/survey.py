@@ -17,22 +17,27 @@ _CHUNK_LINES = 20_000
 
 
 def survey(lines: Iterable[str]) -> tuple[collections.Counter[str], list[str]]:
-    """The counts of all lower-cased tokens, and an even sample of the lines that are not blank."""
+    """The counts of all lower-cased tokens, and `sample_lines`."""
     counts: collections.Counter[str] = collections.Counter()
-    sample: list[str] = []
-    rng, seen = random.Random(0), 0
-    for chunk in chunks(filter(str.strip, lines)):
+
+    def counted(chunk: list[str]) -> list[str]:
         # Counting space-separated forms first leaves the slower pattern few strings to split.
         for form, count in collections.Counter(" ".join(chunk).lower().split()).items():
             for token in [form] if form.isalpha() else TOKEN.findall(form):
                 counts[token] += count
-        for line in chunk:
-            seen += 1
-            if seen <= SAMPLE_LINES:
-                sample.append(line)
-            elif (place := rng.randrange(seen)) < SAMPLE_LINES:
-                sample[place] = line
-    return counts, sample
+        return chunk
+
+    return counts, sample_lines(itertools.chain.from_iterable(map(counted, chunks(lines))))
+
+
+def sample_lines(lines: Iterable[str]) -> list[str]:
+    """An even sample of the lines that are not blank."""
+    rng, texts = random.Random(0), filter(str.strip, lines)
+    sample = list(itertools.islice(texts, SAMPLE_LINES))
+    for seen, line in enumerate(texts, SAMPLE_LINES + 1):
+        if (place := rng.randrange(seen)) < SAMPLE_LINES:
+            sample[place] = line
+    return sample
 
 
 def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:

@@ -5,6 +5,7 @@ put a slot where such a word belongs. At translation time the slot is filled aft
 """
 
 import dataclasses
+import functools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -27,6 +28,7 @@ _SPACED_SLOT = regex.compile(f"( ?)([{SLOTS}])")
 # Addresses, and numbers such as 3.5 or 1,000, travel whole.
 _WHOLE = rf"{URL}|[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,:/]\d+)+(?!{WORD_CHARACTER})"
 _UNIT = regex.compile(rf"(?P<whole>{_WHOLE})|{TOKEN.pattern}")
+_words = functools.lru_cache(maxsize=1 << 16)(WORD.findall)  # Much faster on forms than on lines.
 _NAME_GAPS = "", " ", "-", ".", ". ", "'", "/"
 # Marks that differ by keyboard alone. One that the corpus lacks is read as the one that it has.
 _VARIANTS = "'’‘ʼ´", '"“”„«»', "-‐‑–—"
@@ -46,7 +48,7 @@ def hide_rare_words(
     rare words, as they will in use, and the model still sees those words spelled out.
     """
     sides = [_SLOT.sub("", side) for side in sides]
-    words = [WORD.findall(side) for side in sides]
+    words = [[word for form in side.split() for word in _words(form)] for side in sides]
     rare = [word for word in words[0] if rng.random() * counts.get(word.lower(), 1) < 0.5]
     rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
     if not rare:

@@ -1,6 +1,6 @@
 """Phrase-based beam search over many lines at once."""
 
-import itertools
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ BEAM = 6
 MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
 MAX_JUMP = 3  # Tokens that may wait while a later phrase is translated.
 BATCH_TOKENS = 16_000
+_THREADS = 2  # Each searches a batch. NumPy leaves them free to run side by side.
 _MASK_BITS = 8  # Enough for a jump and a phrase.
 # For each mask, how many tokens in a row are translated, and so how far the gap moves on.
 _TRAILING_ONES = np.array(
@@ -68,13 +69,15 @@ def search(
     """
     ends = np.flatnonzero(words == BOUNDARY) + 1
     cuts = np.unique([0, *ends[np.flatnonzero(np.diff(ends // BATCH_TOKENS))], len(words)])
-    starts, rows = [np.zeros(0, int)], [np.zeros(0, int)]
-    for low, high in itertools.pairwise(cuts):
+
+    def search_between(low: int, high: int) -> tuple[Int[np.ndarray, "steps"], ...]:
         arcs = _arcs(table, model, words[low:high], copies[low:high])
         steps = _search_batch(table, model, words[low:high], arcs)
-        starts.append(steps.starts + low)
-        rows.append(steps.rows)
-    return Steps(np.concatenate(starts), np.concatenate(rows))
+        return steps.starts + low, steps.rows
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        parts = [(np.zeros(0, int),) * 2, *pool.map(search_between, cuts[:-1], cuts[1:])]
+    return Steps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _members(
