@@ -15,7 +15,7 @@ MAX_TOKENS = 100  # A longer line is translated in parts.
 BEAM = 6
 MARGIN = 7.0  # Hypotheses this far below the best of their line are dropped.
 MAX_JUMP = 3  # Tokens that may wait while a later phrase is translated.
-BATCH_TOKENS = 16_000
+BATCH_TOKENS = 36_000
 _THREADS = 2  # Each searches a batch. NumPy leaves them free to run side by side.
 _MASK_BITS = 8  # Enough for a jump and a phrase.
 # For each mask, how many tokens in a row are translated, and so how far the gap moves on.
