@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.lexicon.table import Entries, LookupTable
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import word_starts
 from benchmarks.timing import Row, against, take_turns, within
@@ -17,10 +17,14 @@ _LINES = 10_000
 
 
 def anchoring(workload: Workload) -> Iterator[Row]:
-    table, text = workload.prepared.assets.anchors(0), workload.source_text
+    assets, text = workload.prepared.assets, workload.source_text
+    table = assets.anchors(0)
     text = text.take(np.arange(min(len(text), _LINES)))
-    entries, sentences = python_dictionary(table), split_words(text, table)
-    loop = functools.partial(python_anchor, entries, table.phrase_words, sentences)
+    keys, translations, weights = Entries.encode(assets.anchor_lexicon(0), assets.tokenizer_for(0))
+    best = translations.take(weights.offsets[:-1]).to_lists()
+    entries = dict(zip(map(tuple, keys.to_lists()), best, strict=True))
+    phrase_words = max(map(len, split_words(keys, table)), default=1)
+    loop = functools.partial(python_anchor, entries, phrase_words, split_words(text, table))
     assert loop() == table.anchor(text).to_lists(), "The peer does another job."
 
     def counted(work: functools.partial) -> int:
@@ -36,11 +40,6 @@ def anchoring(workload: Workload) -> Iterator[Row]:
     # An AT step anchors both of its sides.
     share = 2 * step.tokens_per_second / speeds["ours"].tokens_per_second
     yield within("anchoring/step", 100 * share, 2.0, "% of a step")
-
-
-def python_dictionary(table: LookupTable) -> dict[Word, list[int]]:
-    keys = (tuple(token for token in key if token != -1) for key in table.keys.tolist())
-    return dict(zip(keys, table.choices.take(table.first_choice).to_lists(), strict=True))
 
 
 def split_words(text: Ragged, table: LookupTable) -> list[list[Word]]:

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bdnmt_jax.lexicon import table as table_module
 from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.lexicon.trie import NOWHERE, Trie
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import PAD
 
@@ -47,22 +47,21 @@ def test_numpy_equals_the_string_reference(tokenizer, lexicon, texts):
 @given(lexicons.filter(lambda lexicon: len(lexicon) > 5), st.lists(lines, min_size=30, max_size=30))
 def test_jit_equals_the_string_reference(tokenizer, lexicon, texts):
     table = LookupTable.build(lexicon, tokenizer)
-    substitute = jax.jit(jax.vmap(functools.partial(table.substitute, capacity=512, xp=jnp)))
-    ids = tokenizer.encode(texts)
-    tokens, lengths = jax.device_get(substitute(ids.padded(30, 96, PAD)))
-    output = Ragged.from_padded(tokens, lengths - (96 - ids.lengths))
+    anchor = jax.jit(jax.vmap(functools.partial(table.anchor_row, capacity=512, xp=jnp)))
+    output = Ragged.from_padded(
+        *jax.device_get(anchor(tokenizer.encode(texts).padded(30, 96, PAD)))
+    )
     assert tokenizer.decode(output) == [reference(lexicon, text) for text in texts]
 
 
-def test_colliding_hashes_are_told_apart(tokenizer, monkeypatch):
-    real = table_module._span_hasher
-    monkeypatch.setattr(
-        table_module, "_span_hasher", lambda *text: lambda *spans: real(*text)(*spans) % 3
-    )
-    lexicon = Lexicon.from_pairs([("cat", "chat"), ("the cat", "le chat"), ("zq", "eau")])
-    text = "The cat, a cat, cats, qz and l'zq"
-    anchored = LookupTable.build(lexicon, tokenizer).anchor(tokenizer.encode([text]))
-    assert tokenizer.decode(anchored) == ["Le chat, a chat, cats, qz and l'eau"]
+def test_a_large_trie_has_its_edges_and_no_others():
+    rng = np.random.default_rng(0)
+    keys, probes = rng.integers(4, 60, (2, 50_000, 3))
+    trie, ends = Trie.build(Ragged.from_padded(keys, np.full(len(keys), 3)), 60)
+    nodes = trie.follow(trie.follow(probes[:, 0], probes[:, 1]), probes[:, 2])
+    expected = dict(zip(map(tuple, keys), ends, strict=True))
+    assert len(set(ends)) == len(expected)
+    assert nodes.tolist() == [expected.get(tuple(probe), NOWHERE) for probe in probes]
 
 
 def test_translations_are_drawn_by_weight(tokenizer):
@@ -76,8 +75,8 @@ def test_translations_are_drawn_by_weight(tokenizer):
 
 def test_output_that_does_not_fit_is_counted(tokenizer):
     table = LookupTable.build(Lexicon.from_pairs([("cat", "le petit chat noir")]), tokenizer)
-    ids = tokenizer.encode(["cat cat"]).values
-    whole, length = table.substitute(ids)
-    cut, reported = table.substitute(ids, capacity=3, xp=jnp)
-    assert reported == length == len(whole) > 3
+    ids = tokenizer.encode(["cat cat"])
+    whole = table.anchor(ids).values
+    cut, reported = table.anchor_row(jnp.asarray(ids.values), 3, jnp)
+    assert reported == len(whole) > 3
     assert cut.tolist() == whole[:3].tolist()

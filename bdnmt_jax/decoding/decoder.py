@@ -15,6 +15,7 @@ from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.data.views import View
 from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search, guided
 from bdnmt_jax.lexicon.table import LookupTable
+from bdnmt_jax.lexicon.trie import Trie
 from bdnmt_jax.model.hardware import cores, on_accelerator
 from bdnmt_jax.model.layers import KeysValues, Mask
 from bdnmt_jax.model.sharding import Placement
@@ -182,11 +183,8 @@ def search_rows(
 
 
 jax.tree_util.register_dataclass(Ragged)
-jax.tree_util.register_dataclass(
-    LookupTable,
-    data_fields=["kinds", "hashes", "keys", "first_choice", "thresholds", "choices"],
-    meta_fields=["phrase_words", "probes"],
-)
+jax.tree_util.register_dataclass(Trie)
+jax.tree_util.register_dataclass(LookupTable)
 
 
 @jax.jit
@@ -195,9 +193,8 @@ def _anchor(table: LookupTable, found: Hypotheses, cut_off: CutOff) -> tuple[Hyp
     steps = found.tokens.shape[-1]
     capacity = 3 * steps
     tokens = jnp.where(jnp.arange(steps) < found.lengths[..., None], found.tokens, PAD)
-    substitute: Callable[..., Any] = functools.partial(table.substitute, capacity=capacity, xp=jnp)
-    output, lengths = jax.vmap(jax.vmap(substitute))(tokens)
-    lengths -= steps - found.lengths  # The padding came through unchanged.
+    anchor: Callable[..., Any] = functools.partial(table.anchor_row, capacity=capacity, xp=jnp)
+    output, lengths = jax.vmap(jax.vmap(anchor))(tokens)
     anchored = Hypotheses(output, jnp.minimum(lengths, capacity), found.scores)
     return anchored, cut_off | (lengths > capacity)
 

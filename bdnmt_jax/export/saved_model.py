@@ -102,9 +102,8 @@ def _anchor_and_search(
     length = tokens.shape[1]
     lengths = (tokens != PAD).sum(axis=1)
     if anchors is not None:
-        substitute: Callable = functools.partial(anchors.substitute, capacity=length, xp=jnp)
-        tokens, padded_lengths = jax.vmap(substitute)(tokens)
-        lengths += padded_lengths - length  # The padding came through unchanged.
+        anchor: Callable = functools.partial(anchors.anchor_row, capacity=length, xp=jnp)
+        tokens, lengths = jax.vmap(anchor)(tokens)
     ends = (jnp.arange(length) == lengths[:, None]) & (lengths[:, None] > 0)
     tags = jnp.array([view.tag for view in direction])
     found, cut_off = search_rows(model, GREEDY, params, jnp.where(ends, END, tokens), None, tags)

@@ -1,159 +1,163 @@
 """A dictionary as arrays over subword ids, and the one kernel that substitutes with it."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from types import ModuleType
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt32
+from jaxtyping import Bool, Float, Int
 
 from bdnmt_jax.lexicon.lexicon import Lexicon
+from bdnmt_jax.lexicon.trie import NOWHERE, Trie
 from bdnmt_jax.text.ragged import Ragged
-from bdnmt_jax.text.subwords import END, PAD, Tokenizer, word_starts
+from bdnmt_jax.text.subwords import PAD, Tokenizer, word_starts
 from bdnmt_jax.text.words import TOKEN, copy_case
 
 MAX_PHRASE_WORDS = 6
 MAX_TRANSLATIONS = 16
-_SIEVED = 12  # The low bits of a hash, which `LookupTable._sieve` ignores.
+
+Tokens = Int[np.ndarray, "tokens"]
+Flags = Bool[np.ndarray, "tokens"]
+Edges = Bool[np.ndarray, "tokens+1"]  # Before each token, and after the last.
+Places = Int[np.ndarray, "candidates"]
+
+
+class Entries(NamedTuple):
+    """A lexicon in ids. A headword has a key for each letter case and spacing."""
+
+    keys: Ragged
+    translations: Ragged  # Those of each key in turn, best first.
+    weights: Ragged  # For each key, those of its translations.
+
+    @classmethod
+    def encode(cls, lexicon: Lexicon, tokenizer: Tokenizer) -> Self:
+        headwords, translations, weights = _spell_out(lexicon)
+        keys, encoded = (
+            Ragged.concatenate([tokenizer.encode(texts, after_space=way) for way in (True, False)])
+            for texts in (headwords, translations)
+        )
+        flat = np.array([weight for row in 2 * weights for weight in row])
+        return cls(keys, encoded, Ragged.from_lengths(flat, np.array([*map(len, 2 * weights)])))
 
 
 @dataclasses.dataclass(frozen=True)
 class LookupTable:
-    """Keys are sorted by hash. A headword has a key for each letter case and spacing."""
+    """Each token is replaced by a choice: itself, a translation, or nothing if a key covers it."""
 
     kinds: Int[np.ndarray, "vocabulary"]
-    hashes: UInt32[np.ndarray, "keys"]
-    keys: Int[np.ndarray, "keys longest"]  # Padded with -1.
-    first_choice: Int[np.ndarray, "keys"]  # A key's translations follow this one, best first.
-    thresholds: Float[np.ndarray, "keys choices"]  # Their cumulative probabilities.
-    choices: Ragged
-    phrase_words: int  # The most words in a key.
-    probes: int  # The most keys that share a hash.
+    opens_phrase: Bool[np.ndarray, "vocabulary"]
+    trie: Trie
+    first_choice: Int[np.ndarray, "nodes"]  # The best translation of the key that ends here, or 0.
+    spans: Int[np.ndarray, "nodes"]  # That key's tokens.
+    is_phrase: Bool[np.ndarray, "nodes"]  # Whether it has several words.
+    choices: Ragged  # Every token alone, then nothing, then the translations.
+    thresholds: Float[np.ndarray, "choices"]  # `first_choice`, plus the odds of the better ones.
+    longest: int = dataclasses.field(metadata={"static": True})  # The most tokens in a key.
 
     @classmethod
     def build(cls, lexicon: Lexicon, tokenizer: Tokenizer) -> Self:
-        headwords, translations, weights = _spell_out(lexicon)
-        keys, choices = (
-            Ragged.concatenate([tokenizer.encode(texts, after_space=way) for way in (True, False)])
-            for texts in (headwords, translations)
-        )
-        # One key that matches nothing spares the kernel a case for an empty table.
-        keys = Ragged.concatenate([keys, Ragged.from_lists([[-2]])])
-        choices = Ragged.concatenate([choices, Ragged.from_lists([[PAD]])])
-        weights = [*weights, *weights, [1.0]]
+        keys, translations, weights = Entries.encode(lexicon, tokenizer)
+        size, usable = tokenizer.size, np.flatnonzero(keys.lengths)
+        keys, firsts = keys.take(usable), size + 1 + weights.offsets[:-1]
+        trie, nodes = Trie.build(keys, size)
+        inner_starts = word_starts(tokenizer.kinds[keys.values]) & (keys.positions > 0)
+        phrases = keys.count(inner_starts) > 0
 
-        counts = np.array([len(row) for row in weights])
-        shares = np.zeros((len(weights), counts.max()))
-        shares[np.arange(counts.max()) < counts[:, None]] = [w for row in weights for w in row]
-        totals = np.cumsum(shares, axis=1)
-        hashes = _span_hasher(keys.values, keys.offsets, np)(slice(-1), slice(1, None))
-        order = np.argsort(hashes, kind="stable")
+        def by_node(values: np.ndarray, dtype: type) -> np.ndarray:
+            return _put(np.zeros(len(trie.parents), dtype), nodes, values, np)
+
+        totals = np.bincount(weights.owners, weights.values)
+        shares = weights.values / totals[weights.owners]
+        better = np.cumsum(shares) - shares
+        better -= better[weights.offsets[weights.owners]]
+        unchanged = Ragged(np.arange(size, dtype=np.int32), np.r_[: size + 1, size])
         return cls(
             kinds=tokenizer.kinds,
-            hashes=hashes[order],
-            keys=keys.padded(len(keys), keys.lengths.max(), -1)[order],
-            first_choice=(np.cumsum(counts) - counts)[order],
-            thresholds=(totals / totals[:, -1:]).astype(np.float32)[order],
-            choices=choices,
-            phrase_words=max((len(TOKEN.findall(text)) for text in headwords), default=1),
-            probes=int(np.unique(hashes, return_counts=True)[1].max()),
+            opens_phrase=np.isin(np.arange(size), keys.values[keys.offsets[:-1][phrases]]),
+            trie=trie,
+            first_choice=by_node(firsts[usable], np.int32),
+            spans=by_node(keys.lengths, np.int32),
+            is_phrase=by_node(phrases, bool),
+            choices=Ragged.concatenate([unchanged, translations]),
+            thresholds=np.r_[: size + 1, firsts[weights.owners] + better],
+            longest=int(keys.lengths.max(initial=1)),
         )
 
     def anchor(self, sentences: Ragged, rng: np.random.Generator | None = None) -> Ragged:
         """Replaces each covered word by its best translation, or by one drawn with `rng`."""
-        if not len(sentences):
+        if not len(tokens := sentences.values):
             return sentences
-        stream = sentences.append(END).values
-        draws = None if rng is None else rng.random(len(stream), np.float32)
-        stream, _ = self.substitute(stream, draws)
-        ends = np.flatnonzero(stream == END)
-        return Ragged.from_lengths(stream[stream != END], np.diff(ends, prepend=-1) - 1)
+        opens = np.zeros(len(tokens) + 1, bool)
+        opens[sentences.offsets] = True
+        choice = self._choose(tokens.astype(np.intp), opens, np)
+        if rng is not None:
+            draws = rng.random(len(choice), np.float32)  # Too coarse to round up to 1 in the sum.
+            choice = self.thresholds.searchsorted(choice + draws, "right") - 1
+        output, ends = self._write(choice, np)
+        return Ragged(output, np.append(0, ends)[sentences.offsets])
 
-    def substitute(
-        self,
-        tokens: Int[np.ndarray, "tokens"],
-        draws: Float[np.ndarray, "tokens"] | None = None,
-        capacity: int | None = None,
-        xp: ModuleType = np,
+    def anchor_row(
+        self, tokens: Tokens, capacity: int, xp: ModuleType
     ) -> tuple[Int[np.ndarray, "capacity"], Int[np.ndarray, ""]]:
-        """Substitutes from left to right, the longest phrase first, in NumPy or `jax.numpy`.
+        """`anchor` for one padded sentence, in the fixed shapes that `xp=jax.numpy` needs.
 
-        Returns the output and its true length. With `jax.numpy`, give a `capacity`: the output is
-        padded to it, and a length above it tells that the output did not fit.
+        Also returns the output's true length. One above `capacity` tells that it did not fit.
         """
-        size = len(tokens)
-        starts = word_starts(xp.asarray(self.kinds)[tokens], xp)
-        # Entry w of the arrays below is word w. Under `jit`, empty words fill them to `size`.
-        padding = {} if xp is np else {"size": size, "fill_value": size}
-        begin = xp.flatnonzero(starts, **padding)
-        bounds = xp.concatenate([begin, xp.full(self.phrase_words, size)])
+        opens = xp.arange(len(tokens) + 1) % len(tokens) == 0
+        choice = xp.where(tokens == PAD, len(self.kinds), self._choose(tokens, opens, xp))
+        output, ends = self._write(choice, xp, total_repeat_length=capacity)
+        return xp.where(xp.arange(capacity) < ends[-1], output, PAD), ends[-1]
 
-        key, span = self._match(tokens, bounds, xp)
-        visited = _visited(span, xp) if self.phrase_words > 1 else True
-        choice = xp.asarray(self.first_choice)[key]
-        if draws is not None:
-            choice += (draws[: len(key), None] >= xp.asarray(self.thresholds)[key]).sum(axis=1)
+    def _choose(self, tokens: Tokens, opens: Edges, xp: Any) -> Tokens:
+        """From left to right, the longest key first. `opens` marks the edges of sentences."""
+        bounds = opens | xp.append(word_starts(xp.take(self.kinds, tokens), xp), True)
+        starts, stops = bounds[:-1], bounds[1:]
+        choice = xp.take(self.first_choice, tokens) * (starts & stops)
+        # Most words are one piece and open no phrase, which settles them.
+        places = _candidates(starts & (~stops | xp.take(self.opens_phrase, tokens)), xp)
+        nodes = self._longest_keys(tokens, places, opens, bounds, xp) * starts[places]
+        best = xp.take(self.first_choice, nodes)
+        choice = _put(choice, places, xp.where(best > 0, best, choice[places]), xp)
+        covered = self._covered(len(tokens), places, nodes, xp)
+        return xp.where(covered, len(self.kinds), xp.maximum(choice, tokens))
 
-        # Every output token is copied from one pool: the input, then all translations.
-        pool = xp.concatenate([tokens, xp.asarray(self.choices.values)])
-        found = key >= 0
-        offsets = xp.asarray(self.choices.offsets)
-        source = xp.where(found, size + offsets[choice], begin)
-        stop = xp.where(found, size + offsets[choice + 1], bounds[1 : len(begin) + 1])
-        length = (stop - source) * visited
-        ends = xp.cumsum(length)
-        fixed = {} if xp is np else {"total_repeat_length": capacity}
-        shifts = xp.repeat(stop - ends, length, **fixed)
-        places = xp.arange(len(shifts))
-        output = xp.take(pool, shifts + places, mode="clip")
-        return xp.where(places < ends[-1], output, PAD), ends[-1]
+    def _longest_keys(
+        self, tokens: Tokens, places: Places, opens: Edges, bounds: Edges, xp: Any
+    ) -> Places:
+        """The node of the longest key of several tokens that starts there and ends with a word."""
+        found, readers, nodes = xp.zeros_like(places), xp.arange(len(places)), tokens[places]
+        for _ in range(1, min(self.longest, len(tokens))):
+            places = places + 1
+            following = xp.take(tokens, places, mode="clip")
+            nodes = self.trie.follow(nodes, following, xp) * ~opens[places]
+            if not len(alive := _candidates(nodes != NOWHERE, xp)):
+                break
+            readers, places, nodes = readers[alive], places[alive], nodes[alive]
+            whole = bounds[places + 1] & (xp.take(self.first_choice, nodes) > 0)
+            found = _put(found, readers, xp.where(whole, nodes, found[readers]), xp)
+        return found
 
-    def _match(
-        self, tokens: Int[np.ndarray, "tokens"], bounds: Int[np.ndarray, "bounds"], xp: ModuleType
-    ) -> tuple[Int[np.ndarray, "words"], Int[np.ndarray, "words"]]:
-        """The longest key that starts at each word (or -1), and how many words it spans."""
-        count = len(bounds) - self.phrase_words
-        hasher = _span_hasher(tokens, bounds, xp)
-        key, span = xp.full(count, -1), xp.ones(count, int)
-        for words in range(1, self.phrase_words + 1):
-            first, last = slice(count), slice(words, count + words)
-            hashes, begin, end = hasher(first, last), bounds[first], bounds[last]
-            if xp is np:  # Free of fixed shapes, it can skip the many spans that are no key.
-                found, likely = np.full(count, -1), np.flatnonzero(self._sieve[hashes >> _SIEVED])
-                found[likely] = self._find(tokens, hashes[likely], begin[likely], end[likely], xp)
-            else:
-                found = self._find(tokens, hashes, begin, end, xp)
-            key, span = xp.where(found >= 0, found, key), xp.where(found >= 0, words, span)
-        return key, span
+    def _covered(self, size: int, places: Places, nodes: Places, xp: Any) -> Flags:
+        """The tokens of each key that is read, after its first."""
+        ends = places + xp.take(self.spans, nodes)
+        # Only phrases can overlap in part. One that starts inside another is not read.
+        phrases = _candidates(xp.take(self.is_phrase, nodes), xp)
+        begin = places[phrases]
+        read = _visited(xp.searchsorted(begin, xp.maximum(ends[phrases], begin + 1)), xp)
+        reach = xp.maximum.accumulate(_put(ends, phrases, ends[phrases] * read, xp))
+        gains = _put(xp.zeros(size + 1, np.int32), places + 1, xp.diff(reach, prepend=0), xp)
+        return xp.cumsum(gains[:-1], dtype=np.int32) > xp.arange(size, dtype=np.int32)
 
-    def _find(
-        self,
-        tokens: Int[np.ndarray, "tokens"],
-        hashes: UInt32[np.ndarray, "spans"],
-        begin: Int[np.ndarray, "spans"],
-        end: Int[np.ndarray, "spans"],
-        xp: ModuleType,
-    ) -> Int[np.ndarray, "spans"]:
-        """The key that equals each `tokens[begin:end]`, or -1."""
-        longest = self.keys.shape[1]
-        places = begin[:, None] + xp.arange(longest)
-        text = xp.where(places < end[:, None], xp.take(tokens, places, mode="clip"), -1)
-        first, key = xp.searchsorted(xp.asarray(self.hashes), hashes), xp.full(len(begin), -1)
-        for probe in range(self.probes):
-            # Hashes collide, so the ids decide.
-            same = xp.take(self.keys, first + probe, axis=0, mode="clip") == text
-            hit = same.all(axis=1) & (end - begin <= longest) & (first + probe < len(self.hashes))
-            key = xp.where(hit, first + probe, key)
-        return key
-
-    @functools.cached_property
-    def _sieve(self) -> Bool[np.ndarray, "prefixes"]:
-        """Whether any key's hash starts with these bits."""
-        sieve = np.zeros(2 ** (32 - _SIEVED), bool)
-        sieve[self.hashes >> _SIEVED] = True
-        return sieve
+    def _write(
+        self, choice: Tokens, xp: Any, **fixed: int
+    ) -> tuple[Int[np.ndarray, "output"], Tokens]:
+        """The choices one after another, and where each of them ends."""
+        stops = xp.take(self.choices.offsets[1:], choice)
+        lengths = stops - xp.take(self.choices.offsets, choice)
+        ends = xp.cumsum(lengths)
+        shifts = xp.repeat(stops - ends, lengths, **fixed)
+        shifts += xp.arange(len(shifts))
+        return xp.take(self.choices.values, shifts, mode="clip"), ends
 
 
 def _spell_out(lexicon: Lexicon) -> tuple[list[str], list[str], list[list[float]]]:
@@ -171,31 +175,22 @@ def _spell_out(lexicon: Lexicon) -> tuple[list[str], list[str], list[list[float]
     return headwords, translations, weights
 
 
-def _span_hasher(
-    tokens: Int[np.ndarray, "tokens"], bounds: Int[np.ndarray, "bounds"], xp: ModuleType
-) -> Callable[[slice, slice], UInt32[np.ndarray, "spans"]]:
-    """Gives an order-sensitive hash of the tokens between two slices of `bounds`."""
-    mixed = tokens.astype(np.uint32) * np.uint32(0x9E3779B1)
-    mixed = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
-    mixed ^= mixed >> 13
-    plain, placed = (
-        xp.concatenate([xp.zeros(1, np.uint32), xp.cumsum(terms, dtype=np.uint32)])[bounds]
-        for terms in (mixed, mixed * xp.arange(len(tokens), dtype=np.uint32))
-    )
-    starts = bounds.astype(np.uint32)
-
-    def hashes(begin: slice, end: slice) -> UInt32[np.ndarray, "spans"]:
-        total = plain[end] - plain[begin]
-        return total + (placed[end] - placed[begin] - total * starts[begin]) * np.uint32(0xC2B2AE34)
-
-    return hashes
+def _candidates(flags: Bool[np.ndarray, "places"], xp: Any) -> Places:
+    """NumPy can skip the places that need no work. Fixed shapes must keep them all."""
+    return np.flatnonzero(flags) if xp is np else xp.arange(len(flags))
 
 
-def _visited(span: Int[np.ndarray, "words"], xp: ModuleType) -> Bool[np.ndarray, "words"]:
-    """The words that a reader lands on who starts at the first and skips each one's span."""
-    words = xp.arange(len(span))
-    jump = xp.append(xp.minimum(words + span, len(span)), len(span))
-    path = xp.zeros(1, int)
-    while len(path) <= len(span):  # Doubling the stride takes log(words) steps.
+def _put(array: Any, places: Int[np.ndarray, "places"], values: np.ndarray, xp: Any) -> Any:
+    if xp is not np:
+        return array.at[places].set(values)
+    array[places] = values
+    return array
+
+
+def _visited(successors: Int[np.ndarray, "stops"], xp: Any) -> Bool[np.ndarray, "stops"]:
+    """Where a reader lands who starts at the first stop and goes from each to its successor."""
+    count = len(successors)
+    path, jump = xp.zeros(1, int), xp.append(successors, count)
+    while len(path) < count:  # Doubling the stride takes log(count) steps.
         path, jump = xp.concatenate([path, jump[path]]), jump[jump]
-    return path[xp.searchsorted(path, words)] == words
+    return _put(xp.zeros(count + 1, bool), path, True, xp)[:-1]

@@ -125,7 +125,7 @@ class Tokenizer:
             + _OPENS_WITH_SPACE * (piece[0] == SPACE)
             for piece in pieces
         ]
-        return np.array(kinds, np.int32)
+        return np.array(kinds, np.uint8)
 
     def _spellings(self) -> list[str]:
         """The text of each piece from `FIRST_PIECE` on."""
