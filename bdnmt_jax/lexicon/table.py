@@ -193,4 +193,4 @@ def _visited(successors: Int[np.ndarray, "stops"], xp: Any) -> Bool[np.ndarray, 
     path, jump = xp.zeros(1, int), xp.append(successors, count)
     while len(path) < count:  # Doubling the stride takes log(count) steps.
         path, jump = xp.concatenate([path, jump[path]]), jump[jump]
-    return _put(xp.zeros(count + 1, bool), path, True, xp)[:-1]
+    return _put(xp.zeros(count + 1, bool), path, np.array(True), xp)[:-1]
