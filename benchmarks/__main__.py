@@ -40,7 +40,7 @@ GROUPS: dict[str, Group] = {
     "start-up": start_up,
 }
 # An accelerator needs more work than a CPU for a turn to last long enough.
-ACCELERATOR = Sizes(batch_tokens=4096, updates=24, translated_lines=10_000)
+ACCELERATOR = Sizes(batch_tokens=4096, hypotheses=40_000)
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:

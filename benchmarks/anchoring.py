@@ -14,6 +14,7 @@ from benchmarks.workload import Workload
 
 Word = tuple[int, ...]
 _LINES = 10_000
+_REPEATS = 10  # Or our turn would last two milliseconds.
 
 
 def anchoring(workload: Workload) -> Iterator[Row]:
@@ -28,8 +29,9 @@ def anchoring(workload: Workload) -> Iterator[Row]:
     assert loop() == table.anchor(text).to_lists(), "The peer does another job."
 
     def counted(work: functools.partial) -> int:
-        work()
-        return len(text.values)
+        for _ in range(_REPEATS):
+            work()
+        return _REPEATS * len(text.values)
 
     systems = {"ours": functools.partial(table.anchor, text), "python": loop}
     timed = {name: functools.partial(counted, work) for name, work in systems.items()}

@@ -26,7 +26,9 @@ def translating(name: str, beam: int, workload: Workload) -> Iterator[Row]:
     folder = workload.translation_model
     assets, direction = folder.assets, folder.card.directions[0]
     path = workload.task.monolingual("mono", folder.card.languages[direction.source.language])
-    lines = list(itertools.islice(filter(None, read_lines(path)), workload.sizes.translated_lines))
+    lines = list(
+        itertools.islice(filter(None, read_lines(path)), workload.sizes.hypotheses // beam)
+    )
 
     def translate(decode: Callable[..., Decoded]) -> int:
         """Counts the source's tokens, which are the same for every system."""

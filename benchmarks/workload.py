@@ -29,14 +29,14 @@ class Sizes:
     width: int = 256  # As in the thesis.
     layers: int = 6
     batch_tokens: int = 1152  # About 64 captions, the thesis's batch.
-    updates: int = 12  # In a turn.
+    updates: int = 24  # In a turn, which is a round of the default size.
     turns: int = 3
-    translated_lines: int = 1000
+    hypotheses: int = 3000  # Lines to translate, times the beam.
     pipeline_tokens: int = 16_384  # A batch that an accelerator would ask for.
     prepared_lines: int = 1_000_000
 
 
-SMOKE = Sizes(32, 1, 192, 2, 1, 16, 512, 2000)
+SMOKE = Sizes(32, 1, 192, 2, 1, 32, 512, 2000)
 
 
 @dataclasses.dataclass
@@ -86,10 +86,9 @@ class Workload:
 
     @functools.cached_property
     def untrained(self) -> ModelFolder:
-        """A model whose translations all have the mean length of the target language's text."""
+        """A model whose translations are about as long as their sources, as real ones are."""
         plan = make_plan(self.config, self.prepared, None)
-        target = self.prepared.stores[self.stage("at").objectives[0].text][0]
-        params = _ending_after(plan.architecture, round(target.lengths.mean()))
+        params = _keeping_length(plan.architecture)
         languages = self.task.languages
         card = ModelCard(plan.architecture, languages, (DIRECTION,), plan.longest, "none", 2)
         folder = self.scratch / f"model-{self.sizes.width}"
@@ -101,11 +100,27 @@ class Workload:
         return ModelFolder.open(self.trained) if self.trained else self.untrained
 
 
-def _ending_after(architecture: Architecture, length: int) -> Params:
-    """Random weights, but for position vectors that point at the end mark from `length` on."""
+def _keeping_length(architecture: Architecture) -> Params:
+    """Random weights, but for a clock that ends a translation when it is as long as its source.
+
+    Two channels count positions. Cross-attention takes away twice the source's mean count, and
+    the end mark wins once the difference is positive. Other branches add zeros, at full cost.
+    """
     params = jax.tree.map(np.array, jax.jit(Transformer(architecture).initial_params)(0))
-    embedding = params["decoder_embedding"]
-    embedding["tokens"][END] *= 8
-    embedding["positions"][length:] = 10 * embedding["tokens"][END]
-    embedding["bias"][END] = -2.5 * architecture.width**0.5
+    for path, weights in jax.tree.leaves_with_path(params):
+        if path[-2].key in ("output", "contract"):
+            weights[...] = 0
+    clock, tick = np.array([1, -1]), 1e-3
+    for embedding in params["embedding"], params["decoder_embedding"]:
+        embedding["tokens"][:, :2] = embedding["tags"][:, :2] = 0
+        embedding["positions"][:, :2] = (
+            tick * np.arange(architecture.max_positions)[:, None] * clock
+        )
+    embedding["tokens"][END, :2] = clock / tick
+    embedding["positions"][0, :2] = -clock / tick  # The decoder also starts from an end mark.
+    embedding["bias"][END] = 40  # Outweighs the likeliest word from the source's length on.
+    attention = params["decoder"]["blocks_0"]["cross_attention"]
+    attention["query"]["kernel"][...] = 0
+    attention["value"]["kernel"][...] = np.eye(architecture.width)
+    attention["output"]["kernel"][:2, :2] = -2 * np.eye(2)
     return dict(params)

@@ -26,7 +26,7 @@ def batches(monkeypatch):
     """Replaces the search by an echo that never ends a long row. Lists the batches' sizes."""
     sizes = []
 
-    def echo(model, search, params, tokens, guides, tags):
+    def echo(model, search, params, tokens, guides, *_):
         sizes.append(tokens.size * search.beam)
         tokens = np.repeat(np.asarray(tokens)[:, None], search.best, axis=1)
         lengths = np.maximum((tokens != PAD).sum(-1) - 1, 0)

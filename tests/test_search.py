@@ -16,7 +16,7 @@ from bdnmt_jax.lexicon.lexicon import Lexicon
 from bdnmt_jax.lexicon.table import LookupTable
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.text.ragged import Ragged
-from bdnmt_jax.text.subwords import END
+from bdnmt_jax.text.subwords import END, PAD
 
 VIEWS = plain(0), plain(1)
 SIZE, STEPS = 8, 4  # Four markers and four words.
@@ -109,13 +109,30 @@ def test_cached_decoding_equals_a_full_pass(layout):
         assert beam.scores[index] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("search", [Search(), Search(beam=2, best=2, guidance=2.0)])
+def test_finishing_stragglers_apart_changes_no_result(search):
+    model, params = tiny.model_and_params("xlm", layers=1)
+    params = jax.tree.map(np.copy, params)
+    params["decoder_embedding"]["bias"][END] = -20  # So that each row runs to its own limit.
+    tokens = tiny.sentences(11, seed=5).append(END).padded(12, 8, PAD)
+    guides = tiny.sentences(12, seed=6).append(END).padded(12, 22, PAD) if search.guidance else None
+    arguments = model, search, params, tokens, guides, np.array([0, 2])
+    (whole, _), (split, _) = (decoder_module.search_rows(*arguments, few) for few in (0, 5))
+    assert (whole.lengths[:, 0] > 10).sum() > 5  # More than one group outgrows the short cache.
+    assert len(np.unique(whole.tokens[:, 0, 10:])) > 3
+    np.testing.assert_array_equal(split.lengths, whole.lengths)
+    np.testing.assert_allclose(split.scores, whole.scores, atol=1e-5)
+    assert ((split.tokens == whole.tokens) | (np.arange(22) >= whole.lengths[..., None])).all()
+
+
 def test_batching_changes_no_translation_and_compiles_once_a_bucket():
     model, params = tiny.model_and_params(layers=1)
     decoder, sources = Decoder(model, Placement(), 256), tiny.sentences(100, seed=2, longest=30)
     before = decoder_module.search_rows._cache_size()
     together = decoder.decode(params, sources, *VIEWS).sentences.to_lists()
-    decoder.decode(params, sources.take(np.arange(37)), *VIEWS[::-1])
-    assert decoder_module.search_rows._cache_size() - before == 3
+    compiled = decoder_module.search_rows._cache_size()
+    decoder.decode(params, sources.take(np.arange(100)[::-1]), *VIEWS[::-1])
+    assert before < compiled == decoder_module.search_rows._cache_size() <= before + 4
     for index in np.flatnonzero(sources.lengths < 16)[:10]:
         alone = decoder.decode(params, sources.take(index[None]), *VIEWS)
         assert alone.sentences.to_lists() == [together[index]]
@@ -123,7 +140,7 @@ def test_batching_changes_no_translation_and_compiles_once_a_bucket():
 
 def test_cores_share_one_compilation_and_change_no_translation(monkeypatch, caplog):
     model, params = tiny.model_and_params(layers=1)
-    sources, decoders = tiny.sentences(100, seed=2, longest=12), []
+    sources, decoders = tiny.sentences(100, seed=2, longest=11), []
     for cores in 8, 1:
         monkeypatch.setattr(decoder_module, "cores", lambda cores=cores: cores)
         decoders.append(Decoder(model, Placement(), 80))

@@ -1,12 +1,13 @@
 import collections
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bdnmt_jax.lexicon.lexicon import Lexicon
-from bdnmt_jax.lexicon.slots import Bypass, hide_rare_words
+from bdnmt_jax.lexicon.slots import Bypass, RareWords
 from bdnmt_jax.text.words import SLOTS, copy_case
 
 A, B, C = SLOTS[:3]
@@ -70,7 +71,7 @@ def test_training_hides_rare_words_that_both_sides_share():
     rng, hidden = random.Random(0), collections.Counter()
     pair = "the newt in Xanthi", "le triton à Xanthi"
     for _ in range(1000):
-        source, target = hide_rare_words(pair, SOURCE, rng)
+        source, target = RareWords(SOURCE, rng).hide(pair)
         assert (source.split()[:3], target.split()[:3]) == (
             pair[0].split()[:3],
             pair[1].split()[:3],
@@ -79,3 +80,11 @@ def test_training_hides_rare_words_that_both_sides_share():
         hidden[source.split()[3]] += 1
     assert set(hidden) == {"Xanthi", *SLOTS}
     assert hidden["Xanthi"] == pytest.approx(500, abs=50)
+
+
+def test_words_are_hidden_independently_at_half_a_slot_each():
+    rare_words = RareWords({"a": 1, "b": 2, "c": 5}, random.Random(0))
+    lines = [rare_words.hide(["a b'c"])[0] for _ in range(8000)]
+    hidden = np.array([[word not in line for word in "abc"] for line in lines])
+    np.testing.assert_allclose(hidden.mean(axis=0), [0.5, 0.25, 0.1], atol=0.02)
+    np.testing.assert_allclose(np.corrcoef(hidden.T), np.eye(3), atol=0.04)

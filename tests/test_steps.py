@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +14,7 @@ import tiny
 from bdnmt_jax.config import base_config, stage
 from bdnmt_jax.data.batches import MaskedBatch
 from bdnmt_jax.model.dropout import Dropout
+from bdnmt_jax.model.normalising import layer_norm, log_sum_exp, softmax
 from bdnmt_jax.model.products import product
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.training.optimizer import learning_rate, make_optimizer
@@ -116,6 +118,39 @@ def test_a_bfloat16_product_has_the_gradients_of_a_plain_one(shapes, transposed)
     assert_close(ours(), results(lambda a, b: a @ (b.mT if transposed else b)), 0)
 
 
+@pytest.mark.parametrize("accelerator", [False, True])
+def test_normalising_has_the_values_and_gradients_of_the_library(accelerator, monkeypatch):
+    monkeypatch.setattr("bdnmt_jax.model.normalising.on_accelerator", lambda: accelerator)
+    rng = np.random.default_rng(0)
+    x, scale, bias, weights = (rng.normal(1, 2, s) for s in [(3, 4, 8), 8, 8, (3, 4, 8)])
+
+    def ours(x, scale, bias):
+        y = layer_norm(x, scale, bias, 0.1)
+        return softmax(y) + log_sum_exp(y + 200)[..., None] / 50
+
+    def theirs(x, scale, bias):
+        y = nn.LayerNorm(0.1).apply({"params": {"scale": scale, "bias": bias}}, x)
+        return nn.softmax(y) + nn.logsumexp(y + 200, axis=-1, keepdims=True) / 50
+
+    def results(function):
+        result, backward = jax.vjp(function, x, scale, bias)
+        return result, backward(weights)
+
+    assert_close(*jax.jit(lambda: (results(ours), results(theirs)))(), 1e-4)
+
+
+def test_the_masked_lm_leaves_the_decoder_alone(steps_and_params):
+    steps, params = steps_and_params
+    batch = tiny.batch(SOURCE, TARGET)
+    columns = np.zeros_like(batch.labels) + np.arange(batch.labels.shape[1], dtype=np.int32)
+    masked = MaskedBatch(batch.source, columns, batch.labels, batch.weights)
+    before = train(steps, params, tiny.stacked(batch))[0]
+    after = steps.update(jax.device_put(before), tiny.stacked(masked), 1e-3, 0)[0]
+    same = jax.tree.map(np.array_equal, before.params, after.params)
+    assert jax.tree.all(same["decoder"])
+    assert not any(jax.tree.leaves(same["encoder"]))
+
+
 @pytest.mark.parametrize(("layout", "accelerator"), [("prenorm", False), ("xlm", True)])
 def test_bfloat16_is_finite_on_padding_and_close_to_float32(layout, accelerator, monkeypatch):
     monkeypatch.setattr("bdnmt_jax.model.products.on_accelerator", lambda: accelerator)
@@ -160,10 +195,11 @@ def test_muon_equals_that_of_optax():
 
 def test_dropout_keeps_the_mean_and_masks_are_independent():
     ones = jnp.ones((400, 256))
-    masks = [Dropout(seed, 0.25).activations(ones, [site]) for seed in (0, 1) for site in "ab"]
-    masks = np.array([*masks, jnp.roll(masks[0], 1, 0), jnp.roll(masks[0], 1, 1)]).reshape(6, -1)
+    blocks = [Dropout(0, 0.25), Dropout(1, 0.25), *map(Dropout(0, 0.25).within, "ab")]
+    masks = [block.activations(ones, [site]) for block in blocks for site in "ab"]
+    masks = np.array([*masks, jnp.roll(masks[0], 1, 0), jnp.roll(masks[0], 1, 1)]).reshape(10, -1)
     np.testing.assert_allclose(masks.mean(axis=1), 1, atol=0.01)
-    np.testing.assert_allclose(np.corrcoef(masks), np.eye(6), atol=0.015)
+    np.testing.assert_allclose(np.corrcoef(masks), np.eye(10), atol=0.015)
 
 
 def test_learning_rate_schedules():

@@ -17,7 +17,7 @@ from bdnmt_jax.data.store import open_store, write_store
 from bdnmt_jax.data.survey import chunks, sample_lines
 from bdnmt_jax.data.task import Task
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.lexicon.slots import hide_rare_words
+from bdnmt_jax.lexicon.slots import RareWords
 from bdnmt_jax.run_folder import read_record, replacing, write_record
 from bdnmt_jax.text.ragged import Ragged
 from bdnmt_jax.text.subwords import Tokenizer
@@ -84,7 +84,8 @@ def input_digests(config: ConfigDict, task: Task, corpora: Sequence[Corpus]) -> 
 def _encode(
     corpus: Corpus, lines: Iterable[Sequence[str]], task: Task, assets: Assets, slots: bool
 ) -> Iterator[list[Ragged]]:
-    language, rng = corpus.languages[0], random.Random(corpus.key)
+    language = corpus.languages[0]
+    rare_words = RareWords(assets.counts(language), random.Random(corpus.key))
     if corpus.glossed:
         lines = zip(sample_lines(line for (line,) in lines))
     read = kept = 0
@@ -93,7 +94,7 @@ def _encode(
         chunk = [sides for sides in chunk if all(sides)]
         kept += len(chunk)
         if slots:
-            chunk = [hide_rare_words(sides, assets.counts(language), rng) for sides in chunk]
+            chunk = list(map(rare_words.hide, chunk))
         columns: list[Sequence[str]] = list(zip(*chunk, strict=True))
         if corpus.glossed:
             columns.append(assets.glosser(language).translate(columns[0]))

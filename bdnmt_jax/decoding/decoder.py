@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.data.views import View
 from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search, guided
+from bdnmt_jax.decoding.stragglers import Stragglers
 from bdnmt_jax.lexicon.table import LookupTable
 from bdnmt_jax.lexicon.trie import Trie
 from bdnmt_jax.model.hardware import cores, on_accelerator
@@ -58,9 +59,10 @@ class Decoder:
         self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 2048)
         # On a CPU the device is the host, where NumPy runs the same kernel without compiling it.
         self.anchor_on_device = on_accelerator()
+        self._one_cpu = not on_accelerator() and placement.devices == 1
         # A step's products are too small to share among cores, so each core takes its own batch.
         # Several devices must be given their batches in one order.
-        self._threads = 1 if on_accelerator() or placement.devices > 1 else cores()
+        self._threads = cores() if self._one_cpu else 1
 
     def decode(
         self,
@@ -85,15 +87,17 @@ class Decoder:
         table = None
         if anchors is not None and self.anchor_on_device:
             table = jax.device_put(anchors, self.placement.replicated)
+        # It takes longer to compile, which only a CPU with several batches to search repays.
+        straggling = self._one_cpu and len(sentences.values) * search.beam > 4 * self.batch_tokens
 
         def start(batch: _Batch) -> tuple[int, tuple[Hypotheses, CutOff]]:
             chosen, rows, length = batch
             steps = int(length_limit(length, self.model.architecture.max_positions, np))
             tokens = sentences.take(chosen).padded(rows, length, PAD)
             guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
-            found = search_rows(
-                self.model, search, params, *self.placement.put_rows((tokens, guide)), tags
-            )
+            inputs = self.placement.put_rows((tokens, guide))
+            few = rows // 4 if straggling else 0
+            found = search_rows(self.model, search, params, *inputs, tags, few)
             found = found if table is None else _anchor(table, *found)
             # An accelerator's results are fetched later, so that it never waits for the host.
             return len(chosen), found if on_accelerator() else jax.block_until_ready(found)
@@ -116,9 +120,12 @@ class Decoder:
     def _batches(
         self, lengths: Int[np.ndarray, "sentences"], order: Int[np.ndarray, "sentences"], beam: int
     ) -> Iterator[_Batch]:
-        done = 0
+        done = length = 0
         while done < len(order):
-            length = _padded_length(int(lengths[order[done]]))
+            tight, left = _padded_length(int(lengths[order[done]])), len(order) - done
+            # A shape takes longer to load than a batch to run, so a small saving needs several.
+            if not length or 2 * tight <= length or left * tight * beam > 2 * self.batch_tokens:
+                length = tight
             rows = max(1, self.batch_tokens // (length * beam))
             # A line typed at a terminal should not wait for a whole batch of padding.
             rows = min(rows, 4) if len(order) <= 4 else rows
@@ -127,11 +134,12 @@ class Decoder:
 
 
 def _padded_length(length: int) -> int:
-    """A power of two, or on a CPU also three quarters of one: padding costs it more than shapes."""
+    """A power of two. Padding costs a CPU more than shapes do, so it has steps in between."""
     power = 1 << (length - 1).bit_length()
     if on_accelerator():
         return max(64, power)
-    return max(16, power if 4 * length > 3 * power else 3 * power // 4)
+    step = 4 if length <= 24 else power // 4
+    return max(12, length + -length % step)
 
 
 def length_limit(
@@ -141,7 +149,16 @@ def length_limit(
     return xp.minimum(3 * source_lengths // 2 + 10, max_positions)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+class _Memory(NamedTuple):
+    """All that the model reads of a row besides its last token."""
+
+    cache: list[KeysValues]
+    source: list[KeysValues]
+    source_mask: Mask
+    guides: Int[Array, "rows steps"] | None
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 6))
 def search_rows(
     model: Transformer,
     search: Search,
@@ -149,35 +166,48 @@ def search_rows(
     tokens: Int[Array, "rows length"],
     guides: Int[Array, "rows steps"] | None,
     tags: Int[Array, "2"],
+    straggling_rows: int = 0,
 ) -> tuple[Hypotheses, CutOff]:
+    """See `Stragglers` for the last argument. It changes the speed, not the result."""
     rows, length = tokens.shape
     variables = {"params": params}
     real = tokens != PAD
     inputs = Rows(tokens, real.astype(jnp.int32), jnp.arange(length)[None], tags[0][None, None])
-    source = model.apply(variables, inputs, method=model.read_source)
-
-    def next_logits(
-        last: Int[Array, "rows beam"], step: Int[Array, ""], visible: Mask, cache: list[KeysValues]
-    ) -> tuple[Logits, list[KeysValues]]:
-        arguments = last, tags[1][None, None], step, visible, cache, source, real[:, None]
-        return model.apply(variables, *arguments, method=model.decode_step)  # type: ignore[return-value]
-
+    source: Any = model.apply(variables, inputs, method=model.read_source)
     max_positions = model.architecture.max_positions
     steps = int(length_limit(length, max_positions, np))
     limits = jnp.where(real[:, 0], length_limit(real.sum(axis=1), max_positions, jnp), 0)
-    cache = model.empty_cache(rows, steps * search.beam)
-    predict = next_logits if guides is None else guided(next_logits, guides, search.guidance)
+
+    def next_logits(
+        last: Int[Array, "rows beam"], step: Int[Array, ""], visible: Mask, memory: _Memory
+    ) -> tuple[Logits, _Memory]:
+        *read, guides = memory
+        visible = visible[..., : memory.cache[0].keys.shape[2]]
+        arguments = last, tags[1][None, None], step, visible, *read
+        logits, cache = model.apply(variables, *arguments, method=model.decode_step)
+        if guides is not None:
+            logits = guided(logits, last, guides, search.guidance)
+        return logits, memory._replace(cache=cache)  # type: ignore[arg-type]
+
+    def grow(memory: _Memory) -> _Memory:
+        empty = model.empty_cache(straggling_rows, steps * search.beam)
+        return memory._replace(cache=list(map(KeysValues.overwritten, empty, memory.cache)))
+
+    usual = min(9 * length // 8 + 1, steps)  # Few translations are longer.
+    stragglers = Stragglers(straggling_rows, usual, grow) if straggling_rows else None
+    cache = model.empty_cache(rows, (usual if stragglers else steps) * search.beam)
+    arguments = (
+        next_logits,
+        _Memory(cache, source, real[:, None], guides),
+        limits,
+        steps,
+        stragglers,
+    )
     if search.beam == 1:
-        found = greedy_search(predict, cache, limits, steps)
+        found = greedy_search(*arguments)
     else:
         found = beam_search(
-            predict,
-            cache,
-            limits,
-            steps,
-            beam=search.beam,
-            best=search.best,
-            length_penalty=search.length_penalty,
+            *arguments, beam=search.beam, best=search.best, length_penalty=search.length_penalty
         )
     return found, found.lengths >= limits[:, None]
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from bdnmt_jax.decoding.stragglers import Stragglers, run_search
+from bdnmt_jax.model.normalising import log_sum_exp
 from bdnmt_jax.text.subwords import END, MASK, PAD, UNKNOWN
 
 # (last tokens, step, which cache entries each hypothesis may see, cache) -> (logits, cache).
@@ -30,30 +32,38 @@ class Hypotheses(NamedTuple):
 
 
 def greedy_search(
-    next_logits: NextLogits, cache: Any, limits: Int[Array, "rows"], steps: int
+    next_logits: NextLogits,
+    cache: Any,
+    limits: Int[Array, "rows"],
+    steps: int,
+    stragglers: Stragglers | None = None,
 ) -> Hypotheses:
     """Takes the likeliest token each time, and so computes no scores. A limit of 0 skips a row."""
 
     class State(NamedTuple):
         step: Int[Array, ""]
         last: Int[Array, "rows 1"]
-        tokens: Int[Array, "rows 1 steps"]
-        lengths: Int[Array, "rows 1"]  # The limit, until the row ends.
+        found: Hypotheses  # A length is the limit, until the row ends.
         cache: Any
 
     def advance(state: State) -> State:
-        visible = (jnp.arange(steps) <= state.step)[None, None]
-        logits, cache = next_logits(state.last, state.step, visible, state.cache)
-        token = _argmax(logits + _penalties(logits.shape[-1], state.step))
-        lengths = jnp.where(token == END, jnp.minimum(state.lengths, state.step), state.lengths)
-        tokens = state.tokens.at[:, :, state.step].set(token)
-        return State(state.step + 1, token, tokens, lengths, cache)
+        step, (tokens, lengths, scores) = state.step, state.found
+        visible = (jnp.arange(steps) <= step)[None, None]
+        logits, cache = next_logits(state.last, step, visible, state.cache)
+        token = _argmax(logits + _penalties(logits.shape[-1], step))
+        lengths = jnp.where(token == END, jnp.minimum(lengths, step), lengths)
+        found = Hypotheses(tokens.at[:, :, step].set(token), lengths, scores)
+        return State(step + 1, token, found, cache)
+
+    def going(state: State) -> Bool[Array, "rows"]:
+        return state.step < state.found.lengths[:, 0]
 
     rows = len(limits)
-    tokens = jnp.zeros((rows, 1, steps), jnp.int32)
-    start = State(jnp.int32(0), jnp.full((rows, 1), END), tokens, limits[:, None], cache)
-    end = jax.lax.while_loop(lambda state: (state.step < state.lengths).any(), advance, start)
-    return Hypotheses(end.tokens, end.lengths, jnp.zeros((rows, 1)))
+    found = Hypotheses(
+        jnp.zeros((rows, 1, steps), jnp.int32), limits[:, None], jnp.zeros((rows, 1))
+    )
+    start = State(jnp.int32(0), jnp.full((rows, 1), END), found, cache)
+    return run_search(advance, going, start, stragglers)
 
 
 def beam_search(
@@ -61,6 +71,7 @@ def beam_search(
     cache: Any,
     limits: Int[Array, "rows"],
     steps: int,
+    stragglers: Stragglers | None = None,
     *,
     beam: int,
     best: int = 1,
@@ -74,23 +85,24 @@ def beam_search(
         tokens: Int[Array, "rows beam steps"]
         ancestors: Int[Array, "rows beam steps"]  # The beam that wrote each step's cache entry.
         sums: Float[Array, "rows beam"]  # Log-probabilities, best first.
-        finished: Hypotheses
+        limits: Int[Array, "rows"]
+        found: Hypotheses  # Those that have ended.
         cache: Any
 
     rows, beams = len(limits), jnp.arange(beam)
 
-    def can_improve(state: State) -> Bool[Array, ""]:
-        bound = state.sums[:, 0] / jnp.maximum(limits, 1) ** length_penalty
-        return ((state.step < limits) & (bound > state.finished.scores[:, -1])).any()
+    def can_improve(state: State) -> Bool[Array, "rows"]:
+        bound = state.sums[:, 0] / jnp.maximum(state.limits, 1) ** length_penalty
+        return (state.step < state.limits) & (bound > state.found.scores[:, -1])
 
     def advance(state: State) -> State:
-        step = state.step
+        step, limits = state.step, state.limits
         ancestors = state.ancestors.at[:, :, step].set(beams)
-        visible = (ancestors[..., None] == beams).reshape(rows, beam, steps * beam)
+        visible = (ancestors[..., None] == beams).reshape(-1, beam, steps * beam)
         logits, cache = next_logits(state.last, step, visible, state.cache)
         # At most `beam` candidates end, so twice as many leave a full beam alive.
         sums, parent, token = _best_extensions(
-            state.sums - jax.nn.logsumexp(logits, axis=-1),
+            state.sums - log_sum_exp(logits),
             logits + _penalties(logits.shape[-1], step),
             2 * beam,
         )
@@ -102,16 +114,16 @@ def beam_search(
         scores = jnp.where(closing, sums / (step + 1) ** length_penalty, IMPOSSIBLE)
         pool = jax.tree.map(
             lambda old, new: jnp.concatenate([old, new], axis=1),
-            state.finished,
+            state.found,
             Hypotheses(tokens, step + 1 - ended, scores),
         )
         kept = jax.lax.top_k(pool.scores, best)[1]
-        finished = jax.tree.map(lambda field: _gather(field, kept), pool)
+        found = jax.tree.map(lambda field: _gather(field, kept), pool)
 
         sums, alive = jax.lax.top_k(jnp.where(ended, IMPOSSIBLE, sums), beam)
         ancestors = _gather(ancestors, _gather(parent, alive))
         last, tokens = _gather(token, alive), _gather(tokens, alive)
-        return State(step + 1, last, tokens, ancestors, sums, finished, cache)
+        return State(step + 1, last, tokens, ancestors, sums, limits, found, cache)
 
     start = State(
         step=jnp.int32(0),
@@ -119,28 +131,32 @@ def beam_search(
         tokens=jnp.zeros((rows, beam, steps), jnp.int32),
         ancestors=jnp.full((rows, beam, steps), -1),
         sums=jnp.full((rows, beam), IMPOSSIBLE).at[:, 0].set(0),
-        finished=Hypotheses(
+        limits=limits,
+        found=Hypotheses(
             jnp.zeros((rows, best, steps), jnp.int32),
             jnp.zeros((rows, best), jnp.int32),
             jnp.full((rows, best), IMPOSSIBLE),
         ),
         cache=cache,
     )
-    return jax.lax.while_loop(can_improve, advance, start).finished
+    return run_search(advance, can_improve, start, stragglers)
 
 
-def guided(next_logits: NextLogits, guides: Int[Array, "rows length"], bonus: float) -> NextLogits:
+def guided(
+    logits: Float[Array, "rows beam vocabulary"],
+    last: Int[Array, "rows beam"],
+    guides: Int[Array, "rows length"],
+    bonus: float,
+) -> Float[Array, "rows beam vocabulary"]:
     """Favours each token that follows the last one somewhere in another system's translation."""
-    rows = jnp.arange(len(guides))[:, None, None]
     before = jnp.pad(guides[:, :-1], ((0, 0), (1, 0)), constant_values=END)
-
-    def next_guided_logits(last: Array, *arguments: Any) -> tuple[Array, Any]:
-        logits, cache = next_logits(last, *arguments)
-        cells = rows, jnp.arange(last.shape[1])[:, None], guides[:, None]
-        follows = (before[:, None] == last[..., None]) & (guides[:, None] != PAD)
-        return logits.at[cells].max(logits[cells] + bonus * follows), cache
-
-    return next_guided_logits
+    follows = (before[:, None] == last[..., None]) & (guides[:, None] != PAD)
+    cells = (
+        jnp.arange(len(last))[:, None, None],
+        jnp.arange(last.shape[1])[:, None],
+        guides[:, None],
+    )
+    return logits.at[cells].max(logits[cells] + bonus * follows)
 
 
 def _penalties(size: int, step: Int[Array, ""]) -> Float[Array, "vocabulary"]:

@@ -6,6 +6,7 @@ put a slot where such a word belongs. At translation time the slot is filled aft
 
 import dataclasses
 import functools
+import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -39,23 +40,37 @@ KNOWN_NAME = 8  # Names and numbers: one wrong letter spoils them.
 KNOWN_TRANSLATION = 5
 
 
-def hide_rare_words(
-    sides: Sequence[str], counts: Mapping[str, int], rng: random.Random
-) -> list[str]:
-    """Puts slots into a training line, or into a parallel pair where both sides have the word.
+class RareWords:
+    """Puts slots into training text.
 
     Each word of the vocabulary gets half a slot in the whole corpus. Slots then stand mostly for
     rare words, as they will in use, and the model still sees those words spelled out.
     """
-    sides = [_SLOT.sub("", side) for side in sides]
-    words = [[word for form in side.split() for word in _words(form)] for side in sides]
-    rare = [word for word in words[0] if rng.random() * counts.get(word.lower(), 1) < 0.5]
-    rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
-    if not rare:
-        return sides
-    first = rng.randrange(len(SLOTS))
-    slots = {word: SLOTS[(first + index) % len(SLOTS)] for index, word in enumerate(rare)}
-    return [WORD.sub(lambda match: slots.get(match[0], match[0]), side) for side in sides]
+
+    def __init__(self, counts: Mapping[str, int], rng: random.Random) -> None:
+        self._counts, self._rng = counts, rng
+        self._kept = functools.lru_cache(maxsize=1 << 16)(self._chance_of_no_slot)
+
+    def hide(self, sides: Sequence[str]) -> list[str]:
+        """Takes a line, or a parallel pair, in which both sides must have the word."""
+        sides = [_SLOT.sub("", side) for side in sides]
+        # One draw settles most lines, which get no slot. In the others it also picks the first.
+        draw = self._rng.random()
+        if draw < math.prod(map(self._kept, sides[0].split())):
+            return sides
+        words = [[word for form in side.split() for word in _words(form)] for side in sides]
+        rare = []
+        for word in words[0]:
+            if (draw := draw / self._kept(word)) >= 1:
+                rare.append(word)
+                draw = self._rng.random()
+        rare = [word for word in rare if all(side.count(word) == 1 for side in words)]
+        first = self._rng.randrange(len(SLOTS))
+        slots = {word: SLOTS[(first + index) % len(SLOTS)] for index, word in enumerate(rare)}
+        return [WORD.sub(lambda match: slots.get(match[0], match[0]), side) for side in sides]
+
+    def _chance_of_no_slot(self, form: str) -> float:
+        return math.prod(1 - 0.5 / self._counts.get(word.lower(), 1) for word in _words(form))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,6 +18,13 @@ class Dropout:
     rate: float = 0.0
     attention_rate: float = 0.0
 
+    def within(self, site: Sequence[str]) -> "Dropout":
+        """The same rates, with masks of its own."""
+        if not (self.rate or self.attention_rate):
+            return self
+        name = jnp.uint32(zlib.crc32("/".join(site).encode()))
+        return dataclasses.replace(self, seed=_mix(jnp.uint32(self.seed) ^ name))
+
     def activations(self, x: Float[Array, "*shape"], site: Sequence[str]) -> Float[Array, "*shape"]:
         return self._drop(x, self.rate, site)
 
@@ -29,14 +36,13 @@ class Dropout:
     ) -> Float[Array, "*shape"]:
         if rate == 0:
             return x
-        key = _mix(jnp.uint32(self.seed) ^ jnp.uint32(zlib.crc32("/".join(site).encode())))
         # Hashing the global index gives the same mask however the array is sharded.
         index = jnp.arange(math.prod(x.shape), dtype=jnp.uint32).reshape(x.shape)
-        keep = _mix(index + key) >= jnp.uint32(rate * 2**32)
+        keep = _mix(index + self.within(site).seed) >= jnp.uint32(rate * 2**32)
         return jnp.where(keep, x * (1 / (1 - rate)), 0)
 
 
-# So that rematerialisation can pass it to a block.
+# So that it can be passed to a traced block.
 jax.tree_util.register_dataclass(Dropout, ["seed"], ["rate", "attention_rate"])
 
 

@@ -1,5 +1,6 @@
 """Attention and the Transformer block."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bdnmt_jax.model.architecture import Architecture
 from bdnmt_jax.model.dropout import Dropout
-from bdnmt_jax.model.products import product, result_dtype
+from bdnmt_jax.model.normalising import layer_norm, softmax
+from bdnmt_jax.model.products import product
 
 Activations = Float[Array, "rows length width"]
 Mask = Bool[Array, "rows length keys"]
@@ -20,14 +22,12 @@ Mask = Bool[Array, "rows length keys"]
 class KeysValues(NamedTuple):
     """What attention reads: a cache while decoding, or the projected encoder output."""
 
-    keys: Float[Array, "rows heads head_width keys"]
+    keys: Float[Array, "rows heads keys head_width"]
     values: Float[Array, "rows heads keys head_width"]
 
-    def overwritten(self, new: "KeysValues", offset: Int[Array, ""] | int) -> "KeysValues":
-        write = jax.lax.dynamic_update_slice_in_dim
-        return KeysValues(
-            write(self.keys, new.keys, offset, 3), write(self.values, new.values, offset, 2)
-        )
+    def overwritten(self, new: "KeysValues", offset: Int[Array, ""] | int = 0) -> "KeysValues":
+        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=offset, axis=2)
+        return KeysValues(*map(write, self, new))
 
 
 class Dense(nn.Module):
@@ -48,6 +48,19 @@ class Dense(nn.Module):
         return y
 
 
+class LayerNorm(nn.Module):
+    """`nn.LayerNorm` with a faster gradient."""
+
+    epsilon: float
+
+    @nn.compact
+    def __call__(self, x: Activations) -> Activations:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        wide = x.astype(jnp.promote_types(x.dtype, scale.dtype))
+        return layer_norm(wide, scale, bias, self.epsilon).astype(x.dtype)
+
+
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """The exact one. `nn.gelu` goes through `erfc`, which takes a CPU twice as long."""
     return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))
@@ -64,8 +77,8 @@ class Layer(nn.Module):
         return Dense(features, not self.architecture.prenorm, self.dtype)
 
     @nn.nowrap
-    def layer_norm(self) -> nn.LayerNorm:
-        return nn.LayerNorm(epsilon=self.architecture.norm_epsilon, dtype=result_dtype(self.dtype))
+    def layer_norm(self) -> LayerNorm:
+        return LayerNorm(self.architecture.norm_epsilon)
 
 
 class Attention(Layer):
@@ -76,7 +89,7 @@ class Attention(Layer):
         self.query, self.key, self.value, self.output = (self.dense(width) for _ in range(4))
 
     def project(self, x: Activations) -> KeysValues:
-        return KeysValues(self._split_heads(self.key(x)).mT, self._split_heads(self.value(x)))
+        return KeysValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
 
     def __call__(
         self, x: Activations, memory: KeysValues, mask: Mask, dropout: Dropout, decoding: bool
@@ -85,9 +98,9 @@ class Attention(Layer):
         dtype = memory.keys.dtype if decoding else self.dtype
         queries = self._split_heads(self.query(x))
         queries *= queries.shape[-1] ** -0.5
-        scores = product(queries, memory.keys, dtype, wide=True)
+        scores = product(queries, memory.keys, dtype, transposed=True, wide=True)
         # A finite fill keeps rows of nothing but padding free of NaNs.
-        weights = jax.nn.softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
+        weights = softmax(jnp.where(mask[:, None], scores, -1e9)).astype(x.dtype)
         weights = dropout.attention(weights, self.path)
         mixed = product(weights, memory.values, dtype)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
@@ -152,7 +165,7 @@ class Block(Layer):
         self,
         x: Activations,
         branch: Callable[[Activations], Activations],
-        norm: nn.LayerNorm,
+        norm: LayerNorm,
         dropout: Dropout,
     ) -> Activations:
         if self.architecture.prenorm:

@@ -1,5 +1,6 @@
 """The encoder-decoder Transformer, in a pre-norm layout and in those of XLM and XLM-R."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -53,8 +54,7 @@ class Stack(Layer):
     def setup(self) -> None:
         architecture = self.architecture
         layers = architecture.decoder_layers if self.decoder else architecture.encoder_layers
-        block = nn.remat(Block) if self.remat else Block
-        self.blocks = [block(architecture, self.dtype, self.decoder) for _ in range(layers)]
+        self.blocks = [Block(architecture, self.dtype, self.decoder) for _ in range(layers)]
         self.norm = self.layer_norm()
 
     def __call__(
@@ -69,12 +69,16 @@ class Stack(Layer):
     ) -> tuple[Activations, list[KeysValues]]:
         prenorm = self.architecture.prenorm
         x = dropout.activations(x if prenorm else self.norm(x), self.path)
+        # Blocks differ only in their weights, so one trace serves all. That shortens start-up.
+        apply = Block(self.architecture, self.dtype, self.decoder, parent=None).apply
+        apply = jax.jit(jax.checkpoint(apply) if self.remat else apply)
         new_cache = []
         for index, block in enumerate(self.blocks):
-            x, written = block(
+            run = block if self.is_initializing() else functools.partial(apply, block.variables)
+            x, written = run(
                 x,
                 mask,
-                dropout,
+                dropout.within(block.path),
                 source[index] if source else None,
                 source_mask,
                 cache[index] if cache else None,
@@ -149,7 +153,7 @@ class Transformer(Layer):
         heads = self.architecture.heads
         shape = rows, heads, entries, self.architecture.width // heads
         zeros = jnp.zeros(shape, result_dtype(self.dtype))
-        return [KeysValues(zeros.mT, zeros)] * self.architecture.decoder_layers
+        return [KeysValues(zeros, zeros)] * self.architecture.decoder_layers
 
     @nn.nowrap
     def initial_params(self, seed: int) -> Params:

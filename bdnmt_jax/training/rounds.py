@@ -30,7 +30,9 @@ from bdnmt_jax.training.objectives import Objective, Tools
 from bdnmt_jax.training.optimizer import value_at
 from bdnmt_jax.training.plan import Plan, StagePlan
 
-_FILL = 0.9  # About how much of a packed row holds text.
+# How much of a round's rows to fill with text. A little under what packing reaches, because one
+# row too many costs a whole update.
+_FILL = 0.94
 _THREADS = 2  # Each makes one round. NumPy leaves them free to run side by side.
 
 

@@ -16,6 +16,7 @@ from bdnmt_jax.data.batches import Batch, MaskedBatch
 from bdnmt_jax.model.dropout import NO_DROPOUT, Dropout
 from bdnmt_jax.model.hardware import on_accelerator
 from bdnmt_jax.model.layers import Dense
+from bdnmt_jax.model.normalising import log_sum_exp, row_sums
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Embedding, Params, Transformer
 from bdnmt_jax.training.optimizer import make_optimizer
@@ -55,9 +56,16 @@ def _cross_entropy(
     logits: Float[Array, "rows length vocabulary"], labels: Array, smoothing: float
 ) -> tuple[Float[Array, "rows length"], Float[Array, "rows length"]]:
     """With and without label smoothing."""
-    log_total = jax.nn.logsumexp(logits, axis=-1)
+    log_total = log_sum_exp(logits)
     right = jnp.take_along_axis(logits, labels[..., None], axis=-1)[..., 0]
-    return log_total - (1 - smoothing) * right - smoothing * logits.mean(-1), log_total - right
+    plain = log_total - right
+    return plain + smoothing * (right - row_sums(logits)[..., 0] / logits.shape[-1]), plain
+
+
+def _keep_decoder(path: jax.tree_util.KeyPath, old: Array, new: Array) -> Array:
+    """The masked LM gives it no gradient. Leaving it alone also spares most of the update."""
+    names = {getattr(step, "key", None) for step in path}
+    return old if names & {"decoder", "decoder_embedding"} else new
 
 
 class Steps:
@@ -136,7 +144,10 @@ class Steps:
         updates, optimizer = self._optimizer.update(grads, state.optimizer, state.params)
         finite = jnp.isfinite(optax.tree.norm(grads))
         params = optax.tree.add_scale(state.params, learning_rate * finite, updates)
-        return TrainState(params, optimizer), tally, finite
+        updated = TrainState(params, optimizer)
+        if isinstance(batches, MaskedBatch):
+            updated = jax.tree.map_with_path(_keep_decoder, state, updated)
+        return updated, tally, finite
 
     def _keep_rows_apart(
         self,
