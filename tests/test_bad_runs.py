@@ -20,7 +20,8 @@ from bdnmt_jax.evaluation.collapse import foreign_share
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.text.lines import read_lines
-from bdnmt_jax.training.steps import Steps, summed_loss
+from bdnmt_jax.training.loss import summed_loss
+from bdnmt_jax.training.steps import Steps
 from bdnmt_jax.training.validation import Validation
 
 

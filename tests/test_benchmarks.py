@@ -15,7 +15,7 @@ from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Transformer
 from bdnmt_jax.text.lines import read_lines
 from bdnmt_jax.text.subwords import FIRST_PIECE, PAD
-from bdnmt_jax.training.steps import summed_loss
+from bdnmt_jax.training.loss import summed_loss
 
 torch_model, torch_search, torch_training = (
     pytest.importorskip(f"benchmarks.torch_{name}") for name in ("model", "search", "training")

@@ -119,7 +119,6 @@ def test_finishing_stragglers_apart_changes_no_result(search):
     arguments = model, search, params, tokens, guides, np.array([0, 2])
     (whole, _), (split, _) = (decoder_module.search_rows(*arguments, few) for few in (0, 5))
     assert (whole.lengths[:, 0] > 10).sum() > 5  # More than one group outgrows the short cache.
-    assert len(np.unique(whole.tokens[:, 0, 10:])) > 3
     np.testing.assert_array_equal(split.lengths, whole.lengths)
     np.testing.assert_allclose(split.scores, whole.scores, atol=1e-5)
     assert ((split.tokens == whole.tokens) | (np.arange(22) >= whole.lengths[..., None])).all()

@@ -17,8 +17,9 @@ from bdnmt_jax.model.dropout import Dropout
 from bdnmt_jax.model.normalising import layer_norm, log_sum_exp, softmax
 from bdnmt_jax.model.products import product
 from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.training.loss import summed_loss
 from bdnmt_jax.training.optimizer import learning_rate, make_optimizer
-from bdnmt_jax.training.steps import Steps, summed_loss
+from bdnmt_jax.training.steps import Steps
 from bdnmt_jax.training.warm_start import copy_encoder
 
 SOURCE, TARGET = tiny.sentences(20, seed=1), tiny.sentences(20, seed=2)
@@ -74,6 +75,16 @@ def test_accumulating_equals_one_large_batch(steps_and_params):
     batch = tiny.batch(SOURCE, TARGET)
     whole = train(*steps_and_params, tiny.stacked(batch))
     assert_close(train(*steps_and_params, tiny.stacked(batch, 4)), whole, 1e-4)
+
+
+def test_cores_with_rows_of_their_own_make_the_same_update(monkeypatch):
+    batches = tiny.stacked(tiny.batch(SOURCE, TARGET, rows=14), 2)  # Rows that need padding.
+    steps, params = make_steps(0.1)
+    whole = train(steps, params, batches, 2)
+    monkeypatch.setattr("bdnmt_jax.training.steps.cores", lambda: 3)
+    monkeypatch.setattr("bdnmt_jax.training.steps._CORE_TOKENS", 1)
+    monkeypatch.delattr(steps, "compiled")
+    assert_close(train(steps, params, batches, 2), whole, 1e-4)
 
 
 def test_a_non_finite_update_changes_no_weight_and_spoils_no_later_one(steps_and_params):

@@ -59,10 +59,9 @@ class Decoder:
         self.batch_tokens = batch_tokens or (65536 if on_accelerator() else 2048)
         # On a CPU the device is the host, where NumPy runs the same kernel without compiling it.
         self.anchor_on_device = on_accelerator()
-        self._one_cpu = not on_accelerator() and placement.devices == 1
         # A step's products are too small to share among cores, so each core takes its own batch.
         # Several devices must be given their batches in one order.
-        self._threads = cores() if self._one_cpu else 1
+        self._threads = cores() if placement.is_one_cpu else 1
 
     def decode(
         self,
@@ -87,8 +86,8 @@ class Decoder:
         table = None
         if anchors is not None and self.anchor_on_device:
             table = jax.device_put(anchors, self.placement.replicated)
-        # It takes longer to compile, which only a CPU with several batches to search repays.
-        straggling = self._one_cpu and len(sentences.values) * search.beam > 4 * self.batch_tokens
+        # Finishing stragglers apart takes longer to compile, which only several batches repay.
+        many = len(sentences.values) * search.beam > 4 * self.batch_tokens
 
         def start(batch: _Batch) -> tuple[int, tuple[Hypotheses, CutOff]]:
             chosen, rows, length = batch
@@ -96,7 +95,7 @@ class Decoder:
             tokens = sentences.take(chosen).padded(rows, length, PAD)
             guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
             inputs = self.placement.put_rows((tokens, guide))
-            few = rows // 4 if straggling else 0
+            few = rows // 4 if many and self.placement.is_one_cpu else 0
             found = search_rows(self.model, search, params, *inputs, tags, few)
             found = found if table is None else _anchor(table, *found)
             # An accelerator's results are fetched later, so that it never waits for the host.

@@ -1,13 +1,12 @@
 """Dropout with masks from an integer hash, which costs a fraction of `jax.random`."""
 
 import dataclasses
-import math
 import zlib
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +16,7 @@ class Dropout:
     seed: UInt32[Array, ""] | int = 0
     rate: float = 0.0
     attention_rate: float = 0.0
+    part: Int[Array, ""] | int = 0  # Which of a batch's equal runs of rows the pass is given.
 
     def within(self, site: Sequence[str]) -> "Dropout":
         """The same rates, with masks of its own."""
@@ -37,13 +37,14 @@ class Dropout:
         if rate == 0:
             return x
         # Hashing the global index gives the same mask however the array is sharded.
-        index = jnp.arange(math.prod(x.shape), dtype=jnp.uint32).reshape(x.shape)
-        keep = _mix(index + self.within(site).seed) >= jnp.uint32(rate * 2**32)
+        index = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+        first = self.within(site).seed + jnp.uint32(self.part) * jnp.uint32(x.size)
+        keep = _mix(index + first) >= jnp.uint32(rate * 2**32)
         return jnp.where(keep, x * (1 / (1 - rate)), 0)
 
 
 # So that it can be passed to a traced block.
-jax.tree_util.register_dataclass(Dropout, ["seed"], ["rate", "attention_rate"])
+jax.tree_util.register_dataclass(Dropout, ["seed", "part"], ["rate", "attention_rate"])
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bdnmt_jax.model import hosts
+from bdnmt_jax.model.hardware import on_accelerator
 
 Tree = TypeVar("Tree")
 
@@ -33,6 +34,11 @@ class Placement:
     @property
     def fsdp(self) -> int:
         return int(self.mesh.shape["fsdp"])
+
+    @property
+    def is_one_cpu(self) -> bool:
+        """Whether work can be handed to its cores in any order."""
+        return self.devices == 1 and not on_accelerator()
 
     @functools.cached_property
     def replicated(self) -> NamedSharding:

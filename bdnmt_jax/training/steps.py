@@ -1,7 +1,9 @@
-"""The two losses and the train step, which compiles once for each."""
+"""The train step, which compiles once for each of the two losses."""
 
 import functools
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -9,17 +11,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 from ml_collections import ConfigDict
 
 from bdnmt_jax.data.batches import Batch, MaskedBatch
-from bdnmt_jax.model.dropout import NO_DROPOUT, Dropout
-from bdnmt_jax.model.hardware import on_accelerator
+from bdnmt_jax.model.dropout import Dropout
+from bdnmt_jax.model.hardware import cores, on_accelerator
 from bdnmt_jax.model.layers import Dense
-from bdnmt_jax.model.normalising import log_sum_exp, row_sums
 from bdnmt_jax.model.sharding import Placement
 from bdnmt_jax.model.transformer import Embedding, Params, Transformer
+from bdnmt_jax.training.loss import Tally, summed_loss
 from bdnmt_jax.training.optimizer import make_optimizer
+
+_CORE_TOKENS = 512  # The least that repay a core for writing a gradient of its own.
+_ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 class TrainState(NamedTuple):
@@ -27,45 +32,12 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-class Tally(NamedTuple):
-    """Sums over predicted tokens, by their language tag."""
-
-    loss: Float[Array, "tags"]  # Plain cross-entropy: no smoothing and no weights.
-    tokens: Float[Array, "tags"]
+class _Gradient(NamedTuple):
+    weights: Params  # Only the parts of the model that the batch trains.
+    tally: Tally
 
 
-def summed_loss(
-    model: Transformer,
-    params: Params,
-    batch: Batch,
-    dropout: Dropout = NO_DROPOUT,
-    label_smoothing: float = 0.0,
-) -> tuple[Float[Array, ""], Tally]:
-    logits = jnp.asarray(model.apply({"params": params}, batch, dropout))
-    if isinstance(batch, MaskedBatch):
-        label_smoothing, tags = 0.0, jnp.take_along_axis(batch.inputs.tags, batch.columns, axis=1)
-    else:
-        tags = jnp.asarray(batch.target.tags)
-    smoothed, plain = _cross_entropy(logits, jnp.asarray(batch.labels), label_smoothing)
-    by_tag = jax.nn.one_hot(tags, model.architecture.tags) * (batch.weights > 0)[..., None]
-    tally = Tally((by_tag * plain[..., None]).sum((0, 1)), by_tag.sum((0, 1)))
-    return (smoothed * batch.weights).sum(), tally
-
-
-def _cross_entropy(
-    logits: Float[Array, "rows length vocabulary"], labels: Array, smoothing: float
-) -> tuple[Float[Array, "rows length"], Float[Array, "rows length"]]:
-    """With and without label smoothing."""
-    log_total = log_sum_exp(logits)
-    right = jnp.take_along_axis(logits, labels[..., None], axis=-1)[..., 0]
-    plain = log_total - right
-    return plain + smoothing * (right - row_sums(logits)[..., 0] / logits.shape[-1]), plain
-
-
-def _keep_decoder(path: jax.tree_util.KeyPath, old: Array, new: Array) -> Array:
-    """The masked LM gives it no gradient. Leaving it alone also spares most of the update."""
-    names = {getattr(step, "key", None) for step in path}
-    return old if names & {"decoder", "decoder_embedding"} else new
+Updated = tuple[TrainState, Tally, Bool[Array, ""]]
 
 
 class Steps:
@@ -85,6 +57,8 @@ class Steps:
         self._start = jax.jit(start, out_shardings=shardings.optimizer)
         outputs = shardings, placement.replicated, placement.replicated
         self.compiled = jax.jit(self._step, donate_argnums=0, out_shardings=outputs)
+        self._core_gradient = jax.jit(self._gradient, compiler_options=_ONE_THREAD)
+        self._core_update = jax.jit(self._update, donate_argnums=0, out_shardings=outputs)
         self._loss = jax.jit(functools.partial(summed_loss, model))
 
     def initial_params(self, seed: int) -> Params:
@@ -94,15 +68,17 @@ class Steps:
         params = jax.device_put(params, self._shardings.params)
         return TrainState(params, self._start(params))
 
-    def update(
-        self, state: TrainState, batches: Batch, learning_rate: float, seed: int
-    ) -> tuple[TrainState, Tally, Bool[Array, ""]]:
+    def update(self, state: TrainState, batches: Batch, learning_rate: float, seed: int) -> Updated:
         """One update from this process's rows of batches stacked on a first axis.
 
         Consumes `state`. Also says whether the gradient was finite. If not, no weight changed.
         """
-        batches = self.placement.put_rows(batches, axis=1)
-        result = self.compiled(state, batches, np.float32(learning_rate), np.uint32(seed))
+        numbers = np.float32(learning_rate), np.uint32(seed)
+        tokens = (batches.inputs if isinstance(batches, MaskedBatch) else batches.target).tokens
+        if self.placement.is_one_cpu and 1 < cores() <= tokens[0].size // _CORE_TOKENS:
+            result = self._step_by_core(state, batches, *numbers)
+        else:
+            result = self.compiled(state, self.placement.put_rows(batches, axis=1), *numbers)
         # On a CPU, each step that waits its turn would already hold scratch memory of its own.
         return result if on_accelerator() else jax.block_until_ready(result)
 
@@ -116,37 +92,76 @@ class Steps:
         batches: Batch,
         learning_rate: Float[Array, ""],
         seed: UInt32[Array, ""],
-    ) -> tuple[TrainState, Tally, Bool[Array, ""]]:
-        # One mean over all batches, so that accumulating equals one large batch.
-        tokens = jnp.maximum((batches.weights > 0).sum(), 1)
+    ) -> Updated:
+        gradient = self._gradient(state.params, batches, (batches.weights > 0).sum(), seed, 0)
+        return self._update(state, [gradient], learning_rate)
 
-        def gradient(index: Array | int) -> tuple[Params, Tally]:
+    def _step_by_core(
+        self, state: TrainState, batches: Batch, learning_rate: np.float32, seed: np.uint32
+    ) -> Updated:
+        """As `_step`. Cores with rows of their own do not wait for each other at every product."""
+        count, labels = cores(), (batches.weights > 0).sum()
+        padding = (0, 0), (0, -batches.weights.shape[1] % count), (0, 0)
+        parts = jax.tree.map(lambda x: np.stack(np.split(np.pad(x, padding), count, 1)), batches)
+
+        def gradient(part: int) -> _Gradient:
+            rows = jax.tree.map(operator.itemgetter(part), parts)
+            return jax.block_until_ready(
+                self._core_gradient(state.params, rows, labels, seed, part)
+            )
+
+        with ThreadPoolExecutor(count) as pool:
+            gradients = list(pool.map(gradient, range(count)))
+        return self._core_update(state, gradients, learning_rate)
+
+    def _gradient(
+        self,
+        params: Params,
+        batches: Batch,
+        labels: Int[Array, ""],
+        seed: UInt32[Array, ""],
+        part: Int[Array, ""] | int,
+    ) -> _Gradient:
+        """One mean over all the update's `labels`, so that accumulating equals one large batch."""
+        idle = ("decoder", "decoder_embedding") if isinstance(batches, MaskedBatch) else ()
+        trained = {name: weights for name, weights in params.items() if name not in idle}
+
+        def gradient(index: Array | int) -> _Gradient:
             batch = jax.tree.map(lambda x: x[index], batches)
-            dropout = Dropout(seed + jnp.uint32(index), *self._dropout_rates)
+            dropout = Dropout(seed + jnp.uint32(index), *self._dropout_rates, part)
 
             def loss(params: Params) -> tuple[Float[Array, ""], Tally]:
                 with nn.intercept_methods(self._keep_rows_apart):
                     total, tally = summed_loss(
                         self.model, params, batch, dropout, self._label_smoothing
                     )
-                return total / tokens, tally
+                return total / jnp.maximum(labels, 1), tally
 
-            grads, tally = jax.grad(loss, has_aux=True)(state.params)
-            return self.placement.like_weights(grads), tally
+            grads, tally = jax.grad(loss, has_aux=True)(trained)
+            return _Gradient(self.placement.like_weights(grads), tally)
 
         if (count := len(batches.weights)) == 1:
-            grads, tally = gradient(0)
-        else:
-            zeros = optax.tree.zeros_like(jax.eval_shape(gradient, 0))
-            grads, tally = jax.lax.fori_loop(
-                0, count, lambda index, total: optax.tree.add(total, gradient(index)), zeros
-            )
-        updates, optimizer = self._optimizer.update(grads, state.optimizer, state.params)
+            return gradient(0)
+        zeros = optax.tree.zeros_like(jax.eval_shape(gradient, 0))
+        return jax.lax.fori_loop(
+            0, count, lambda index, total: optax.tree.add(total, gradient(index)), zeros
+        )
+
+    def _update(
+        self, state: TrainState, gradients: Sequence[_Gradient], learning_rate: Float[Array, ""]
+    ) -> Updated:
+        grads, tally = functools.reduce(optax.tree.add, gradients)
+        idle = {name: state.params[name] for name in state.params.keys() - grads.keys()}
+        updates, optimizer = self._optimizer.update(
+            grads | optax.tree.zeros_like(idle), state.optimizer, state.params
+        )
         finite = jnp.isfinite(optax.tree.norm(grads))
         params = optax.tree.add_scale(state.params, learning_rate * finite, updates)
-        updated = TrainState(params, optimizer)
-        if isinstance(batches, MaskedBatch):
-            updated = jax.tree.map_with_path(_keep_decoder, state, updated)
+
+        def unless_idle(path: jax.tree_util.KeyPath, old: Array, new: Array) -> Array:
+            return old if any(getattr(step, "key", None) in idle for step in path) else new
+
+        updated = jax.tree.map_with_path(unless_idle, state, TrainState(params, optimizer))
         return updated, tally, finite
 
     def _keep_rows_apart(
