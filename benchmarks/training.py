@@ -44,7 +44,7 @@ class Trainer:
         return batches.tokens
 
     def _decode(self, *arguments: Any, **options: Any) -> Decoded:
-        return self.decoder.decode(self.state.params, *arguments, **options)
+        return self.decoder.decode(self.state.params, *arguments, **options, often=True)
 
 
 def training(name: str, workload: Workload) -> Iterator[Row]:

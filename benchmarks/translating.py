@@ -53,7 +53,7 @@ def _decoders(folder: ModelFolder, workload: Workload) -> dict[str, Callable[...
     ours = Decoder(Transformer(architecture, inference_dtype()), placement)
     peer = TorchModel(architecture, params, 0.0, has_bfloat16())
     decoders: dict[str, Callable[..., Decoded]] = {
-        "ours": functools.partial(ours.decode, params),
+        "ours": functools.partial(ours.decode, params, often=True),  # As on a long file.
         "pytorch": functools.partial(torch_search.decode, peer, ours.batch_tokens),
     }
     if not on_accelerator():

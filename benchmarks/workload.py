@@ -31,7 +31,7 @@ class Sizes:
     batch_tokens: int = 1152  # About 64 captions, the thesis's batch.
     updates: int = 24  # In a turn, which is a round of the default size.
     turns: int = 3
-    hypotheses: int = 3000  # Lines to translate, times the beam.
+    hypotheses: int = 4000  # Lines to translate, times the beam.
     pipeline_tokens: int = 16_384  # A batch that an accelerator would ask for.
     prepared_lines: int = 1_000_000
 

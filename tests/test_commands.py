@@ -124,6 +124,26 @@ def test_gloss_answers_a_line_at_a_time(sample):
     assert process.returncode == 0
 
 
+def test_gloss_reuses_its_fit_until_the_task_changes(task, tmp_path, monkeypatch):
+    shutil.copytree(task, folder := tmp_path / "task")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def gloss():
+        command = [sys.executable, "-m", "bdnmt_jax.main", "gloss", folder, "--to=fr"]
+        result = subprocess.run(command, input=b"The okapi sleeps.", capture_output=True)
+        return b"Fitting" in result.stderr, result.stdout
+
+    fitted, first = gloss()
+    assert fitted and b"okapi" in first
+    assert gloss() == (False, first)
+    with (folder / "dictionary.en-fr.txt").open("a") as file:
+        file.write("okapi\tgirafon\n")
+    assert gloss() == (True, first.replace(b"okapi", b"girafon"))
+    (archive,) = (tmp_path / "cache").rglob("phrases.npz")
+    archive.write_bytes(archive.read_bytes()[:100])
+    assert gloss() == (True, first.replace(b"okapi", b"girafon"))
+
+
 def test_training_tunes_the_allocator_before_xla_has_threads(tmp_path):
     script = """
 import jax._src.xla_bridge as bridge, bdnmt_jax.model.hardware as hardware

@@ -128,9 +128,9 @@ def test_batching_changes_no_translation_and_compiles_once_a_bucket():
     model, params = tiny.model_and_params(layers=1)
     decoder, sources = Decoder(model, Placement(), 256), tiny.sentences(100, seed=2, longest=30)
     before = decoder_module.search_rows._cache_size()
-    together = decoder.decode(params, sources, *VIEWS).sentences.to_lists()
+    together = decoder.decode(params, sources, *VIEWS, often=True).sentences.to_lists()
     compiled = decoder_module.search_rows._cache_size()
-    decoder.decode(params, sources.take(np.arange(100)[::-1]), *VIEWS[::-1])
+    decoder.decode(params, sources.take(np.arange(100)[::-1]), *VIEWS[::-1], often=True)
     assert before < compiled == decoder_module.search_rows._cache_size() <= before + 4
     for index in np.flatnonzero(sources.lengths < 16)[:10]:
         alone = decoder.decode(params, sources.take(index[None]), *VIEWS)

@@ -1,18 +1,15 @@
 """`bdnmt gloss`."""
 
 import argparse
-import logging
 
 from bdnmt_jax.commands.direction import open_direction
 from bdnmt_jax.commands.streams import transform_lines
 from bdnmt_jax.data.coverage import checked_lexicons
+from bdnmt_jax.data.gloss_cache import cached_glosser
 from bdnmt_jax.data.survey import sample_lines
 from bdnmt_jax.errors import UserError
-from bdnmt_jax.lexicon.fitting import fit_glossers
 from bdnmt_jax.lexicon.segmentation import Segmentation
 from bdnmt_jax.text.lines import read_lines
-
-logger = logging.getLogger(__name__)
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -23,8 +20,7 @@ def run(flags: argparse.Namespace) -> None:
     if not lexicons[0]:
         raise UserError(f"{task.folder} has no dictionary. Add dictionary.{source}-{target}.txt.")
     first, second = (sample_lines(read_lines(path)) for path in paths.values())
-    logger.info("Fitting the dictionary to translate from %s to %s", source, target)
     segmentation = Segmentation.fit(lexicons, (first, second))
     corpora = [*map(segmentation.source.split, first)], [*map(segmentation.target.split, second)]
-    glosser, _ = fit_glossers(segmentation.split_lexicons(lexicons), corpora, (source, target))
+    glosser = cached_glosser(task, segmentation.split_lexicons(lexicons), corpora)
     transform_lines(segmentation.around(glosser.translate), flags.input, flags.output)

@@ -42,8 +42,9 @@ class CTranslate2Decoder:
         target: View,
         search: Search = GREEDY,
         guides: Ragged | None = None,
+        often: bool = False,
     ) -> Decoded:
-        """The models hold their own weights and their search takes no guide: both are ignored."""
+        """As `Decoder.decode`. These models hold their weights, take no guide and never compile."""
         if not len(sentences):
             return Decoded(sentences, np.zeros(0), np.zeros(0, bool))
         model, pieces, ids = self._model(Direction(source, target)), self._pieces, self._ids

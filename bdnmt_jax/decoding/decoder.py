@@ -1,7 +1,7 @@
 """Translates token ids in bulk. Back-translation, validation and `translate` all use this."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bdnmt_jax.data.batches import Rows
 from bdnmt_jax.data.views import View
+from bdnmt_jax.decoding.batching import Batch, make_batches
 from bdnmt_jax.decoding.search import Hypotheses, beam_search, greedy_search, guided
 from bdnmt_jax.decoding.stragglers import Stragglers
 from bdnmt_jax.lexicon.table import LookupTable
@@ -40,18 +41,12 @@ class Decoded(NamedTuple):
     cut_off: Bool[np.ndarray, "hypotheses"]
 
 
-class _Batch(NamedTuple):
-    sentences: Int[np.ndarray, "chosen"]
-    rows: int
-    length: int
-
-
 GREEDY = Search()
 CutOff = Bool[Array, "rows best"]
 
 
 class Decoder:
-    """Sorts sentences by length into a few batch shapes, each of which compiles once."""
+    """Searches batches of sentences, and puts the results back in order."""
 
     def __init__(self, model: Transformer, placement: Placement, batch_tokens: int = 0) -> None:
         """`batch_tokens` bounds source tokens times beam in a batch; 0 suits the hardware."""
@@ -72,12 +67,17 @@ class Decoder:
         search: Search = GREEDY,
         anchors: LookupTable | None = None,
         guides: Ragged | None = None,
+        often: bool = False,
     ) -> Decoded:
-        """With `anchors`, returns the translations anchored. `guides` has one for each sentence."""
+        """With `anchors`, returns the translations anchored. `guides` has one for each sentence.
+
+        `often` promises many more such calls, which repay a search that takes longer to compile.
+        """
         if not len(sentences):
             return Decoded(sentences, np.zeros(0), np.zeros(0, bool))
         sentences = sentences.append(END)
-        order = np.argsort(-sentences.lengths, kind="stable")
+        batches = make_batches(sentences.lengths, self.batch_tokens // search.beam, often)
+        order = np.concatenate([batch.sentences for batch in batches])
         tags = np.array([source.tag, target.tag], np.int32)
         if guides is not None:
             guides = guides.append(END)
@@ -86,23 +86,21 @@ class Decoder:
         table = None
         if anchors is not None and self.anchor_on_device:
             table = jax.device_put(anchors, self.placement.replicated)
-        # Finishing stragglers apart takes longer to compile, which only several batches repay.
-        many = len(sentences.values) * search.beam > 4 * self.batch_tokens
 
-        def start(batch: _Batch) -> tuple[int, tuple[Hypotheses, CutOff]]:
+        def start(batch: Batch) -> tuple[int, tuple[Hypotheses, CutOff]]:
             chosen, rows, length = batch
             steps = int(length_limit(length, self.model.architecture.max_positions, np))
             tokens = sentences.take(chosen).padded(rows, length, PAD)
             guide = None if guides is None else guides.take(chosen).padded(rows, steps, PAD)
             inputs = self.placement.put_rows((tokens, guide))
-            few = rows // 4 if many and self.placement.is_one_cpu else 0
+            few = rows // 4 if often and self.placement.is_one_cpu else 0
             found = search_rows(self.model, search, params, *inputs, tags, few)
             found = found if table is None else _anchor(table, *found)
             # An accelerator's results are fetched later, so that it never waits for the host.
             return len(chosen), found if on_accelerator() else jax.block_until_ready(found)
 
         with ThreadPoolExecutor(self._threads) as pool:
-            running = list(pool.map(start, self._batches(sentences.lengths, order, search.beam)))
+            running = list(pool.map(start, batches))
 
         parts, scores, cut_off = [], [], []
         for count, result in running:
@@ -115,30 +113,6 @@ class Decoder:
         if anchors is not None and table is None:
             output = anchors.anchor(output)
         return Decoded(output, np.concatenate(scores)[original], np.concatenate(cut_off)[original])
-
-    def _batches(
-        self, lengths: Int[np.ndarray, "sentences"], order: Int[np.ndarray, "sentences"], beam: int
-    ) -> Iterator[_Batch]:
-        done = length = 0
-        while done < len(order):
-            tight, left = _padded_length(int(lengths[order[done]])), len(order) - done
-            # A shape takes longer to load than a batch to run, so a small saving needs several.
-            if not length or 2 * tight <= length or left * tight * beam > 2 * self.batch_tokens:
-                length = tight
-            rows = max(1, self.batch_tokens // (length * beam))
-            # A line typed at a terminal should not wait for a whole batch of padding.
-            rows = min(rows, 4) if len(order) <= 4 else rows
-            yield _Batch(order[done : done + rows], rows, length)
-            done += rows
-
-
-def _padded_length(length: int) -> int:
-    """A power of two. Padding costs a CPU more than shapes do, so it has steps in between."""
-    power = 1 << (length - 1).bit_length()
-    if on_accelerator():
-        return max(64, power)
-    step = 4 if length <= 24 else power // 4
-    return max(12, length + -length % step)
 
 
 def length_limit(

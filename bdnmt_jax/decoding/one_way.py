@@ -62,6 +62,7 @@ class OneWay:
     direction: Direction
     decoder: Decoder | CTranslate2Decoder
     params: Params
+    often: bool = False  # See `Decoder.decode`.
 
     def translate(
         self, sentences: list[str], search: Search, glossary: Lexicon | None
@@ -129,7 +130,9 @@ class OneWay:
     ) -> list[list[Translation]]:
         """The model's hypotheses, with their parts joined and their slots filled."""
         hidden, parts, owners = sources
-        decoded = self.decoder.decode(self.params, parts, *self.direction, search, guides=guides)
+        decoded = self.decoder.decode(
+            self.params, parts, *self.direction, search, guides=guides, often=self.often
+        )
         pieces: list[list[Translation]] = [[] for _ in range(len(hidden) * search.best)]
         for index, text in enumerate(self._writer.decode(decoded.sentences)):
             part, rank = divmod(index, search.best)

@@ -24,6 +24,10 @@ from bdnmt_jax.text.lines import normalise
 from bdnmt_jax.text.sentences import split_sentences
 from bdnmt_jax.text.words import TOKEN
 
+# Characters times the beam. A translator that has been given this many will likely be given enough
+# more to repay the compilation of a faster search.
+_LONG_JOB = 2_000_000
+
 
 class Translator:
     """Translates in each direction that its model was trained for."""
@@ -32,6 +36,7 @@ class Translator:
         self, card: ModelCard, assets: Assets, decoder: Decoder | CTranslate2Decoder, params: Params
     ) -> None:
         self.card, self.assets, self._decoder, self._params = card, assets, decoder, params
+        self._work = 0
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], precision: str = "auto") -> Self:
@@ -90,7 +95,9 @@ class Translator:
             segmentation = segmentation.with_terms(glossary)
             glossary = segmentation.split_lexicon(glossary)
         split = [segmentation.source.split(sentence) for sentence in sentences]
-        one_way = OneWay(self.card, self.assets, direction, self._decoder, self._params)
+        self._work += beam * sum(map(len, split))
+        often = self._work > _LONG_JOB
+        one_way = OneWay(self.card, self.assets, direction, self._decoder, self._params, often)
         found = one_way.translate(split, Search(beam, best), glossary)
         by_sentence = dict(zip(sentences, found, strict=True))
         return [

@@ -3,6 +3,7 @@
 Every process runs it in step. Whatever depends on a clock, a file or a score comes from the leader.
 """
 
+import functools
 import logging
 import statistics
 import time
@@ -45,7 +46,8 @@ class StageLoop:
         self.directions, self._placement = stage_directions(stage), context.steps.placement
         self.checkpoints = Checkpoints(context.folder.checkpoints / stage.name)
         self.progress = hosts.from_leader(self.checkpoints.progress) or Progress()
-        self.rounds = Rounds(context.config, stage, context.prepared, context.plan, self._decode)
+        decode = functools.partial(self._decode, often=True)
+        self.rounds = Rounds(context.config, stage, context.prepared, context.plan, decode)
         self._saved_at = time.monotonic()
 
     @property
