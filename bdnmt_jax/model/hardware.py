@@ -1,6 +1,5 @@
 """Process-wide settings that make JAX fast, and the precision that suits the device."""
 
-import contextlib
 import ctypes
 import functools
 import os
@@ -16,14 +15,18 @@ from jax.typing import DTypeLike
 from bdnmt_jax.cache import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_HUGE_HEAP = 2**32  # Bytes.
 
 
 @functools.cache
 def tune_process() -> None:
     """Call before the first computation. Leaves alone a compilation cache that the user chose."""
     if platform.libc_ver()[0] == "glibc":
-        _tune_allocator()
+        # XLA allocates a step's scratch memory anew each time. If glibc hands it back to the
+        # system in between, page faults take a quarter of the step.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(_M_ARENA_MAX, 1)
     flags = os.environ.get("XLA_FLAGS", "")
     if _cpu_has_bfloat16() and "vector_width" not in flags:
         # XLA avoids 512-bit vectors, which slowed the clocks of CPUs older than these.
@@ -62,18 +65,6 @@ def compute_dtype(precision: str = "auto") -> DTypeLike:
 def inference_dtype(precision: str = "auto") -> DTypeLike:
     """With "auto", float32 on any CPU: in bfloat16, a batch's shape can decide a near tie."""
     return compute_dtype("float32" if precision == "auto" and not on_accelerator() else precision)
-
-
-def _tune_allocator() -> None:
-    """XLA allocates a step's scratch memory anew each time, and page faults can take a quarter."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)  # Freed memory is never handed back to the system.
-    libc.mallopt(_M_ARENA_MAX, 1)
-    # NumPy asks for huge pages under a large array. The heap keeps that advice when the array,
-    # which is never touched and so takes no memory, is freed.
-    with contextlib.suppress(MemoryError):
-        np.empty(_HUGE_HEAP, np.uint8)
 
 
 def _cpu_has_bfloat16() -> bool:
