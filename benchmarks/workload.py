@@ -88,7 +88,7 @@ class Workload:
     def untrained(self) -> ModelFolder:
         """A model whose translations are about as long as their sources, as real ones are."""
         plan = make_plan(self.config, self.prepared, None)
-        params = _keeping_length(plan.architecture)
+        params = keeping_length(plan.architecture)
         languages = self.task.languages
         card = ModelCard(plan.architecture, languages, (DIRECTION,), plan.longest, "none", 2)
         folder = self.scratch / f"model-{self.sizes.width}"
@@ -100,7 +100,7 @@ class Workload:
         return ModelFolder.open(self.trained) if self.trained else self.untrained
 
 
-def _keeping_length(architecture: Architecture) -> Params:
+def keeping_length(architecture: Architecture) -> Params:
     """Random weights, but for a clock that ends a translation when it is as long as its source.
 
     Two channels count positions. Cross-attention takes away twice the source's mean count, and
@@ -110,15 +110,13 @@ def _keeping_length(architecture: Architecture) -> Params:
     for path, weights in jax.tree.leaves_with_path(params):
         if path[-2].key in ("output", "contract"):
             weights[...] = 0
-    clock, tick = np.array([1, -1]), 1e-3
-    for embedding in params["embedding"], params["decoder_embedding"]:
+    tick, target = np.array([1e-3, -1e-3]), params["decoder_embedding"]
+    for embedding in params["embedding"], target:
         embedding["tokens"][:, :2] = embedding["tags"][:, :2] = 0
-        embedding["positions"][:, :2] = (
-            tick * np.arange(architecture.max_positions)[:, None] * clock
-        )
-    embedding["tokens"][END, :2] = clock / tick
-    embedding["positions"][0, :2] = -clock / tick  # The decoder also starts from an end mark.
-    embedding["bias"][END] = 40  # Outweighs the likeliest word from the source's length on.
+        embedding["positions"][:, :2] = np.arange(architecture.max_positions)[:, None] * tick
+    target["tokens"][END, :2] = 1 / tick
+    target["positions"][0, :2] = -1 / tick  # The decoder also starts from an end mark.
+    target["bias"][END] = 2.5 * architecture.width**0.5  # Makes up for the likeliest word's lead.
     attention = params["decoder"]["blocks_0"]["cross_attention"]
     attention["query"]["kernel"][...] = 0
     attention["value"]["kernel"][...] = np.eye(architecture.width)

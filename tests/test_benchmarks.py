@@ -1,5 +1,7 @@
 """The benchmarks' PyTorch peer computes what our model computes."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from bdnmt_jax.text.lines import read_lines
 from bdnmt_jax.text.subwords import FIRST_PIECE, PAD
 from bdnmt_jax.training.loss import summed_loss
 
+workload = pytest.importorskip("benchmarks.workload")
 torch_model, torch_search, torch_training = (
     pytest.importorskip(f"benchmarks.torch_{name}") for name in ("model", "search", "training")
 )
@@ -70,3 +73,16 @@ def test_search_finds_the_same_translations(trained, sample, beam, least):
     theirs = torch_search.decode(peer, 400, *arguments)
     pairs = zip(ours.sentences.to_lists(), theirs.sentences.to_lists(), strict=True)
     assert np.mean([first == second for first, second in pairs]) >= least
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_the_untrained_model_writes_about_as_much_as_it_reads(beam):
+    small = tiny.model_and_params("xlm", 300, layers=1)[0].architecture
+    architecture = dataclasses.replace(small, width=256)
+    sources = tiny.sentences(20, seed=1, longest=15, vocabulary_size=300)
+    decoder, params = (
+        Decoder(Transformer(architecture), Placement()),
+        workload.keeping_length(architecture),
+    )
+    found = decoder.decode(params, sources, plain(0), plain(1), Search(beam)).sentences
+    np.testing.assert_allclose(found.lengths, sources.lengths, atol=2)
