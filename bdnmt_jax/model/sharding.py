@@ -18,6 +18,16 @@ _AXES = "data", "fsdp"
 _LEAST_SPLIT = 2**14  # A smaller array costs more to gather than splitting it saves.
 
 
+def pad_rows(arrays: Tree, multiple: int, axis: int) -> Tree:
+    """Adds rows of zeros on `axis`, up to a multiple."""
+
+    def pad(x: np.ndarray) -> np.ndarray:
+        widths = [(0, -size % multiple if i == axis else 0) for i, size in enumerate(x.shape)]
+        return np.pad(x, widths) if widths[axis][1] else x
+
+    return cast(Tree, jax.tree.map(pad, arrays))
+
+
 class Placement:
     """Each device takes some rows of a batch. Along `fsdp`, devices also split the weights."""
 
@@ -66,12 +76,7 @@ class Placement:
     def put_rows(self, arrays: Tree, axis: int = 0) -> Tree:
         """Shares out this process's rows on `axis`, adding rows of zeros to divide them evenly."""
         devices, sharding = self.local.devices, self.rows(axis)
-
-        def pad(x: np.ndarray) -> np.ndarray:
-            widths = [(0, -size % devices if i == axis else 0) for i, size in enumerate(x.shape)]
-            return np.pad(x, widths) if widths[axis][1] else x
-
-        arrays = jax.tree.map(pad, arrays)
+        arrays = pad_rows(arrays, devices, axis)
         if devices == self.devices:
             return cast(Tree, jax.device_put(arrays, sharding))
         return cast(Tree, jax.make_array_from_process_local_data(sharding, arrays))

@@ -1,7 +1,6 @@
 """The train step, which compiles once for each of the two losses."""
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -18,12 +17,12 @@ from bdnmt_jax.data.batches import Batch, MaskedBatch
 from bdnmt_jax.model.dropout import Dropout
 from bdnmt_jax.model.hardware import cores, on_accelerator
 from bdnmt_jax.model.layers import Dense
-from bdnmt_jax.model.sharding import Placement
+from bdnmt_jax.model.sharding import Placement, pad_rows
 from bdnmt_jax.model.transformer import Embedding, Params, Transformer
 from bdnmt_jax.training.loss import Tally, summed_loss
 from bdnmt_jax.training.optimizer import make_optimizer
 
-_CORE_TOKENS = 512  # The least that repay a core for writing a gradient of its own.
+_CORE_TOKENS = 512  # Each core writes a whole gradient, which a small share would not repay.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
@@ -101,11 +100,10 @@ class Steps:
     ) -> Updated:
         """As `_step`. Cores with rows of their own do not wait for each other at every product."""
         count, labels = cores(), (batches.weights > 0).sum()
-        padding = (0, 0), (0, -batches.weights.shape[1] % count), (0, 0)
-        parts = jax.tree.map(lambda x: np.stack(np.split(np.pad(x, padding), count, 1)), batches)
+        batches = pad_rows(batches, count, axis=1)
 
         def gradient(part: int) -> _Gradient:
-            rows = jax.tree.map(operator.itemgetter(part), parts)
+            rows = jax.tree.map(lambda x: np.split(x, count, axis=1)[part], batches)
             return jax.block_until_ready(
                 self._core_gradient(state.params, rows, labels, seed, part)
             )
