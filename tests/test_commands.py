@@ -13,6 +13,7 @@ import pytest
 from bdnmt_jax import Lexicon, Translator, UserError
 from bdnmt_jax.config import check
 from bdnmt_jax.config_files import apply_overrides, load_config
+from bdnmt_jax.decoding import decoder
 from bdnmt_jax.evaluation.scores import score
 from bdnmt_jax.main import main
 from bdnmt_jax.text.lines import read_lines
@@ -70,6 +71,21 @@ def test_lines_in_equal_lines_out(translate, translator):
     text = f"\ufeff{FIRST}\r\n\n \u200b\n- 12 -\n{FIRST}\u2028 {SECOND}\n{SECOND}"
     assert translate(text) == f"{first}\n\n\n- 12 -\n{first} {second}\n{second}\n"
     assert translate("") == ""
+
+
+def test_a_long_job_changes_its_search_but_no_translation(translator, sample, monkeypatch):
+    lines = (sample / "valid.en").read_text("utf-8").splitlines()[:20]
+    expected = translator.translate(lines)
+    straggling, search_rows = [], decoder.search_rows
+
+    def recorded(*arguments):
+        straggling.append(arguments[-1])
+        return search_rows(*arguments)
+
+    monkeypatch.setattr(decoder, "search_rows", recorded)
+    monkeypatch.setattr("bdnmt_jax.decoding.translator._LONG_JOB", 0)
+    assert translator.translate(lines) == expected
+    assert straggling and all(straggling)
 
 
 def test_a_very_long_line_is_translated_to_its_end(translator):
